@@ -1,0 +1,3 @@
+from dsh_keeper.cli.main import run
+
+run()

@@ -1,0 +1,32 @@
+"""The table of commands. Each module is imported only when its command runs."""
+
+# name: (module in this package, summary)
+COMMANDS = {
+    "status": ("status", "Show what is protected and what is not (the default command)"),
+    "demo": ("demo", "Back up and restore a sample home in a temporary folder"),
+    "init": ("init", "Create a vault"),
+    "snapshot": ("snapshot", "Capture what is new in the DSH home"),
+    "verify": ("verify", "Read and check every byte of the vault"),
+    "restore": ("restore", "Write conversations from the vault into the DSH home"),
+    "attachments": ("attachments", "Capture referenced images and files that the vault lacks"),
+    "sync": ("sync", "Snapshot, exchange with a remote both ways, and restore"),
+    "remote": ("remote", "List or remove the remembered remotes"),
+    "export": ("export", "Put a verified copy of the vault on a stick or in a folder"),
+    "import": ("import_", "Inspect a carried vault, and merge it into this one"),
+    "merge": ("merge", "Combine two vaults into a new one"),
+    "prefer": ("prefer", "Choose the visible branch of a conversation"),
+    "key": ("key", "List, add, change, remove or rotate keys"),
+    "inventory": ("inventory", "List the conversations in the vault"),
+    "search": ("search", "Find text in every conversation"),
+    "extract": ("extract", "Write a conversation as Markdown, HTML or JSON lines"),
+    "secrets": ("secrets", "List the secrets found in conversations, masked"),
+    "doctor": ("doctor", "Find and fix what stops DSH from opening conversations"),
+    "repair": ("repair", "Heal a damaged vault from another copy or the live logs"),
+    "forget": ("forget", "Remove a conversation from the vault and its copies"),
+    "compact": ("compact", "Gather small packs into larger ones"),
+    "gc": ("gc", "Delete packs that have a verified replacement"),
+    "plugin": ("plugin", "Install, inspect or remove the DSH plugin"),
+    "guard": ("guard", "Explain, replay or list the guard's decisions"),
+    "config": ("config", "List, get and set settings"),
+    "paths": ("paths", "Show where everything lives"),
+}

@@ -1,0 +1,1 @@
+"""Policy, as plain functions of events and calls."""

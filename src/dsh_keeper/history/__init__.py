@@ -1,0 +1,1 @@
+"""The jobs. Each takes a context and returns a typed report."""

@@ -1,0 +1,1 @@
+"""The process that runs beside the host, and the files that the host loads."""

@@ -1,0 +1,1 @@
+"""One validated settings file, for the command line and the plugin alike."""

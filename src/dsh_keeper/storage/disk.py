@@ -1,0 +1,75 @@
+"""Every durable change to a local file goes through these functions, so that tests can fail each in turn."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+Buffer = bytes | bytearray | memoryview
+TEMPORARY_SUFFIX = ".tmp"
+
+
+def write_new(path: Path, parts: Iterable[Buffer], mode: int = 0o600) -> None:
+    """Create a file that must not exist yet. It is not durable until it is flushed."""
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.writelines(parts)
+
+
+def flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDWR)  # Windows flushes only through a writable handle
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def flush_folder(path: Path) -> None:
+    """Make the names in a folder durable. Windows cannot open a folder, and journals names by itself."""
+    if sys.platform != "win32":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # network and FUSE mounts may lack it
+                raise
+        finally:
+            os.close(descriptor)
+
+
+def rename(source: Path, target: Path) -> None:
+    os.replace(source, target)
+
+
+def delete(path: Path) -> None:
+    path.unlink(missing_ok=True)
+
+
+def make_folder(path: Path, mode: int = 0o700) -> list[Path]:
+    """Create a folder and its parents. Returns the folders to flush for that to be durable."""
+    if path.is_dir():
+        return []
+    changed = make_folder(path.parent, mode) if path.parent != path else []
+    path.mkdir(mode, exist_ok=True)
+    return [*changed, path.parent]
+
+
+def save(path: Path, *parts: Buffer, mode: int = 0o600, durable: bool = True) -> None:
+    """Create or replace a file atomically: temporary name, flush, rename. Caches need not be `durable`."""
+    changed = make_folder(path.parent, mode | (mode & 0o444) >> 2)
+    temporary = path.with_name(f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
+    try:
+        write_new(temporary, parts, mode)
+        if durable:
+            flush(temporary)
+        rename(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            delete(temporary)
+        raise
+    if durable:
+        for folder in (path.parent, *changed):
+            flush_folder(folder)

@@ -1,0 +1,1 @@
+"""Keys, sealing, packs and the catalogue. Knows bytes and records, nothing of DSH."""
