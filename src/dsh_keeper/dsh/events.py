@@ -1,0 +1,75 @@
+"""The lines of a log, as events."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from dsh_keeper.dsh.frames import LogError, decode
+from dsh_keeper.storage.disk import Buffer
+
+Event = dict[str, Any]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CLOSER_ERRORS = ("ToolOutcomeUnknownError", "ToolNotStartedError")
+
+
+def parse(line: bytes) -> Event:
+    """One line. The standard parser is used because the host writes lone surrogates, which others reject."""
+    try:
+        event = json.loads(line.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        event = None
+    if not isinstance(event, dict) or not isinstance(event.get("type"), str):
+        raise LogError("BAD_EVENT", "it has a line that is not an event")
+    return event
+
+
+def serialise(event: Event) -> bytes:
+    return json.dumps(event, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace") + b"\n"
+
+
+def lines(parts: Iterable[Buffer], compressed: bool) -> Iterator[bytes]:
+    for block in decode(parts, compressed):
+        yield from io.BytesIO(block)
+
+
+def read(parts: Iterable[Buffer], compressed: bool) -> Iterator[Event]:
+    """The events in whole frames. Lines that are not events are passed over; a broken frame raises LogError."""
+    for line in lines(parts, compressed):
+        try:
+            yield parse(line)
+        except LogError:
+            continue
+
+
+def field(value: Any, *path: str) -> Any:
+    """A nested value, or None where the event has another shape."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def text_of(value: Any) -> str:
+    """A JSON value as text that can be encoded; empty if it is no string."""
+    return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else ""
+
+
+def all_idle(events: Iterable[Event]) -> bool:
+    """Whether these events are only what opening a session, or running `/keeper` in it, appends."""
+    ours: list[Any] = []
+    closing = False
+    for event in events:
+        kind, data = event["type"], event.get("data")
+        if kind == "command/run" and field(data, "name") == "keeper":
+            ours.append(field(data, "commandId"))
+        elif kind == "step/end" or (kind == "tool/result" and field(data, "error", "name") in _CLOSER_ERRORS):
+            closing = True  # synthetic only if the turn then ends as interrupted
+        elif kind == "turn/end" and field(data, "reason", "kind") == "interrupted":
+            closing = False
+        elif kind != "session/end-seed" and not (kind == "command/done" and field(data, "commandId") in ours):
+            return False
+    return not closing

@@ -1,0 +1,102 @@
+"""Names and places inside a DSH home."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+_LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]{0,8}))?\.jsonl(?:\.zstd)?")
+_UNSAFE = re.compile(r"[^A-Za-z0-9._-]")
+_SEPARATORS = re.compile(r"[/\\:]+")
+_PROJECT_KEY_LIMIT = 251
+_NOT_ON_WINDOWS = r'(?i)[<>:"\\|?*\x00-\x1f]|[. ]$|^(con|prn|aux|nul|com[1-9]|lpt[1-9]) *(\.|$)'
+
+
+class LogFile(NamedTuple):
+    """A log on disk. Plain strings, because a large home has tens of thousands."""
+
+    path: str
+    project: str
+    folder: str
+    name: str
+
+
+def is_log_name(name: str) -> bool:
+    return _LOG_NAME.fullmatch(name) is not None
+
+
+@lru_cache(64)
+def generation(name: str) -> int:
+    """The log format that a file name declares."""
+    match = _LOG_NAME.fullmatch(name)
+    return int(match[1] or 0) if match else 0
+
+
+def is_compressed(name: str) -> bool:
+    return name.endswith(".zstd")
+
+
+def log_name(version: int, compressed: bool = True) -> str:
+    return f"session{f'.v{version}' if version else ''}.jsonl{'.zstd' if compressed else ''}"
+
+
+def session_folder(session_id: str) -> str:
+    if session_id in (".", ".."):
+        return "~002E" * len(session_id)
+    return _UNSAFE.sub(_escape, session_id)
+
+
+@lru_cache(1024)
+def project_folder(cwd: str | None) -> str:
+    if not cwd:
+        return "_no-cwd"
+    key = _UNSAFE.sub(_escape, _SEPARATORS.sub("-", cwd)).lstrip("-")
+    return f"--{key[:_PROJECT_KEY_LIMIT] or 'root'}--"
+
+
+def log_file(home: Path, cwd: str | None, session_id: str, name: str) -> LogFile:
+    """Where the host expects this log."""
+    project, folder = project_folder(cwd), session_folder(session_id)
+    return LogFile(os.path.join(home, "sessions", project, folder, name), project, folder, name)
+
+
+def find_logs(home: Path, unreadable: list[OSError] | None = None) -> Iterator[LogFile]:
+    """Every log in the home. A folder that cannot be listed goes to `unreadable` and hides nothing else."""
+
+    def entries(path: str) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(path) as found:
+                return sorted(found, key=lambda entry: entry.name)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            if unreadable is not None:
+                unreadable.append(error)
+        return []
+
+    for project in entries(os.path.join(home, "sessions")):
+        for folder in entries(project.path):
+            for file in entries(folder.path):
+                if is_log_name(file.name):
+                    yield LogFile(file.path, project.name, folder.name, file.name)
+
+
+def is_usable_name(name: str) -> bool:
+    """Whether this system takes `name` as one file name, which stays in its folder."""
+    if name in ("", ".", "..") or "/" in name or "\0" in name or len(name.encode()) > 255:
+        return False
+    return sys.platform != "win32" or not re.search(_NOT_ON_WINDOWS, name)
+
+
+def workspace_list(home: Path) -> Path:
+    return home / "storages" / "workspace.json"
+
+
+def _escape(match: re.Match[str]) -> str:
+    units = match[0].encode("utf-16-be", "surrogatepass").hex().upper()
+    return "".join(f"~{units[at : at + 4]}" for at in range(0, len(units), 4))
