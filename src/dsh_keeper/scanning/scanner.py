@@ -1,0 +1,84 @@
+"""One pass of hyperscan finds where a rule may apply, and `re` then finds the value's span."""
+
+from __future__ import annotations
+
+import re
+import threading
+from functools import cache
+from typing import NamedTuple
+
+from dsh_keeper.scanning.engine import Engine
+from dsh_keeper.scanning.rules import ENTROPY, REACH, RULE_IDS, RULES, Rule
+from dsh_keeper.storage.disk import Buffer
+
+_COMPILING = threading.Lock()
+
+
+class Match(NamedTuple):
+    rule: str
+    start: int
+    end: int
+
+
+def scan(data: Buffer, *, entropy: bool = False, markers: tuple[str, ...] = ()) -> list[Match]:
+    """The spans of secret values, in order and apart from each other.
+
+    The same pass finds `markers`, which are literal texts. Each comes back as a match whose `rule` is that text.
+    """
+    rules = (*RULES, ENTROPY) if entropy else RULES
+    with _COMPILING:
+        engine = _engine(entropy, markers)
+    secrets, marked = [], []
+    judged = [0] * len(rules)  # no byte is judged twice by one rule, which keeps hostile input linear
+    for index, end in engine.ends(data):
+        if index >= len(rules):
+            marker = markers[index - len(rules)]
+            marked.append(Match(marker, end - len(marker.encode()), end))
+        elif end > judged[index]:
+            rule = rules[index]
+            trigger, rest = _patterns(rule)
+            if (found := trigger.search(data, max(end - REACH, judged[index]), end)) and (
+                tail := rest.match(data, found.end())
+            ):
+                start, judged[index] = found.start(1), tail.end()
+                if rule.is_real(bytes(data[start : tail.end()])):
+                    secrets.append(Match(rule.id, start, tail.end()))
+    return sorted(_joined(secrets) + marked, key=lambda match: match.start)
+
+
+def mask(text: str, *, entropy: bool = False) -> str:
+    """Replace each secret value by a marker that names its rule."""
+    data = text.encode(errors="surrogatepass")
+    parts, kept = [], 0
+    for match in scan(data, entropy=entropy):
+        parts += [data[kept : match.start], f"[masked {match.rule}]".encode()]
+        kept = match.end
+    return b"".join([*parts, data[kept:]]).decode(errors="surrogatepass") if parts else text
+
+
+def hint(match: Match, data: Buffer) -> str:
+    """What may be shown of a value: the prefix that all tokens of its kind share, such as `ghp_…`."""
+    value = bytes(data[match.start : min(match.end, match.start + REACH)])
+    public = next((rule.public for rule in RULES if rule.id == match.rule and re.match(rule.start, value)), 0)
+    return value[:public].decode() + "…"
+
+
+def _joined(matches: list[Match]) -> list[Match]:
+    joined: list[Match] = []
+    for match in sorted(matches, key=lambda match: match.start):
+        if joined and match.start < (last := joined[-1]).end:
+            joined[-1] = Match(min(last.rule, match.rule, key=RULE_IDS.index), last.start, max(last.end, match.end))
+        else:
+            joined.append(match)
+    return joined
+
+
+@cache
+def _engine(entropy: bool, markers: tuple[str, ...]) -> Engine:
+    triggers = [rule.lead + rule.start for rule in ((*RULES, ENTROPY) if entropy else RULES)]
+    return Engine(triggers + [re.escape(marker.encode()) for marker in markers], cached=True)
+
+
+@cache
+def _patterns(rule: Rule) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
+    return re.compile(b"%s(%s)" % (rule.lead, rule.start)), re.compile(rule.rest)
