@@ -11,11 +11,11 @@ from typing import NamedTuple
 from dsh_keeper.scanning import values
 
 RULES_VERSION = 1  # raise it with any change here or in `values`, so that stored findings are made again
-REACH = 400  # no trigger is longer
+REACH = 200  # no trigger is longer
 
 
 class Rule(NamedTuple):
-    """Hyperscan looks for `lead + start`, which is of bounded length. The value is `start + rest`."""
+    """Hyperscan looks for `lead + start + after`, which is of bounded length. The value is `start + rest`."""
 
     id: str
     start: bytes
@@ -23,6 +23,8 @@ class Rule(NamedTuple):
     lead: bytes = b""
     is_real: Callable[[bytes], bool] = values.is_no_placeholder
     public: int = 0  # how many of the value's first characters are the same for everyone
+    after: bytes = b""
+    unless: bytes = b""  # what, just before the value, shows that it is no credential
 
 
 _ALNUM = rb"[A-Za-z0-9]"
@@ -37,6 +39,13 @@ _NAME = rb"(?i:(?:api|access|secret|private|account|auth|master)[_-]?key|secret|
 _ASSIGNED = _NAME + rb"(?:" + _QUOTE + rb"\]?)?" + _SPACE + rb"(?::=|=>|[:=])" + _SPACE
 _QUOTED = rb"""[^\x00-\x20"'`\\\x7f-\xff]"""
 _BARE = rb"""[^\x00-\x20"'`\\\x7f-\xff,;&<>(){}\[\]]"""
+_IN_URL = rb"""[^\x00-\x20"'`\\/@,]"""
+_UP_TO_QUOTE = rb"""(?:[^\x00-\x1f"'`\\]{1,64}(?=%s))?""" % _QUOTE
+# Cursors and request ids are called tokens too, and `::` or `:secret:` is part of a longer name.
+_HARMLESS = (
+    rb"(?:(?i:(?:next|page|ward|continuation|sync|lock|change|update|request|idempotency|publickey)[_-]?token)"
+    rb"|ClientToken|::\w+|:secret)\W*$"
+)
 _PEM = rb"-----%s [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 # Between the lines of a key there may be escapes, line numbers, diff marks or a language's string syntax.
 _PEM_BODY = rb"(?s:.{0,200}?%s{40,}+(?:.{1,32}?%s{20,}+)*+(?:.{0,100}?%s|(?:\\+[rn]|\s){0,2}[A-Za-z0-9+/=]*))?" % (
@@ -48,6 +57,12 @@ _PEM_BODY = rb"(?s:.{0,200}?%s{40,}+(?:.{1,32}?%s{20,}+)*+(?:.{0,100}?%s|(?:\\+[
 
 def _token(id: str, prefix: bytes, public: int, body: bytes, least: int) -> Rule:
     return Rule(id, b"%s%s{%d}" % (prefix, body, least), body + b"*", _EDGE, values.is_token, public)
+
+
+def _assignment(opening: bytes, body: bytes, closing: bytes, is_real: Callable[[bytes], bool]) -> Rule:
+    return Rule(
+        "secret-assignment", body + b"{8}", body + b"*" + closing, _ASSIGNED + opening, is_real, unless=_HARMLESS
+    )
 
 
 # Where two rules match the same text, the earlier one names it.
@@ -74,16 +89,10 @@ RULES = (
     _token("slack-token", rb"xox[abeprs]-", 5, _WORD, 20),
     _token("stripe-key", rb"[rs]k_live_", 8, _ALNUM, 20),
     Rule("jwt", rb"eyJ(?:hbGci|0eXAi|raWQi)", rb"[A-Za-z0-9_.-]*", _EDGE, values.is_jwt, 3),
-    Rule("bearer", rb"[A-Za-z0-9._~+/-]{16}", rb"[A-Za-z0-9._~+/=-]*", rb"(?i:bearer) {1,4}", values.is_credential),
-    Rule(
-        "url-password",
-        rb"""[^\x00-\x20"'`\\/@]{6,100}@""",
-        b"",
-        rb"://[A-Za-z0-9_.%+-]{0,64}:",
-        values.is_credential,
-    ),
-    Rule("secret-assignment", _QUOTED + b"{8}", _QUOTED + b"*", _ASSIGNED + b"b?" + _QUOTE, values.is_credential),
-    Rule("secret-assignment", _BARE + b"{8}", _BARE + b"*", _ASSIGNED, values.is_bare_credential),
+    Rule("bearer", rb"[A-Za-z0-9._~+/-]{16}", rb"[A-Za-z0-9._~+/=-]*", rb"(?i:bearer) ", values.is_credential),
+    Rule("url-password", _IN_URL + b"{6,100}", b"", rb"://[A-Za-z0-9_.%+-]{0,64}:", values.is_credential, after=b"@"),
+    _assignment(b"b?" + _QUOTE, _QUOTED, _UP_TO_QUOTE, values.is_credential),
+    _assignment(b"", _BARE, b"", values.is_bare_credential),
 )
 ENTROPY = Rule("high-entropy", _ENCODED + b"{40}", _ENCODED + b"*", rb"(?:^|[^A-Za-z0-9+/_=-])", values.is_dense)
 RULE_IDS = tuple(dict.fromkeys(rule.id for rule in (*RULES, ENTROPY)))

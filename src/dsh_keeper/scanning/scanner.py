@@ -11,6 +11,7 @@ from dsh_keeper.scanning.engine import Engine
 from dsh_keeper.scanning.rules import ENTROPY, REACH, RULE_IDS, RULES, Rule
 from dsh_keeper.storage.disk import Buffer
 
+_NAME_REACH = 60
 _COMPILING = threading.Lock()
 
 
@@ -34,15 +35,10 @@ def scan(data: Buffer, *, entropy: bool = False, markers: tuple[str, ...] = ()) 
         if index >= len(rules):
             marker = markers[index - len(rules)]
             marked.append(Match(marker, end - len(marker.encode()), end))
-        elif end > judged[index]:
-            rule = rules[index]
-            trigger, rest = _patterns(rule)
-            if (found := trigger.search(data, max(end - REACH, judged[index]), end)) and (
-                tail := rest.match(data, found.end())
-            ):
-                start, judged[index] = found.start(1), tail.end()
-                if rule.is_real(bytes(data[start : tail.end()])):
-                    secrets.append(Match(rule.id, start, tail.end()))
+        elif end > judged[index] and (match := _locate(rules[index], data, judged[index], end)):
+            judged[index] = match.end
+            if _is_real(rules[index], data, match):
+                secrets.append(match)
     return sorted(_joined(secrets) + marked, key=lambda match: match.start)
 
 
@@ -63,6 +59,21 @@ def hint(match: Match, data: Buffer) -> str:
     return value[:public].decode() + "…"
 
 
+def _locate(rule: Rule, data: Buffer, earliest: int, end: int) -> Match | None:
+    """The value whose trigger ends at `end`."""
+    trigger, rest = _patterns(rule)
+    found = trigger.search(data, max(end - REACH, earliest), end)
+    if not found or not (tail := rest.match(data, found.end(1))):
+        return None
+    return Match(rule.id, found.start(1), tail.end())
+
+
+def _is_real(rule: Rule, data: Buffer, match: Match) -> bool:
+    if not rule.is_real(bytes(data[match.start : match.end])):
+        return False
+    return not (rule.unless and re.search(rule.unless, data[max(match.start - _NAME_REACH, 0) : match.start]))
+
+
 def _joined(matches: list[Match]) -> list[Match]:
     joined: list[Match] = []
     for match in sorted(matches, key=lambda match: match.start):
@@ -75,10 +86,10 @@ def _joined(matches: list[Match]) -> list[Match]:
 
 @cache
 def _engine(entropy: bool, markers: tuple[str, ...]) -> Engine:
-    triggers = [rule.lead + rule.start for rule in ((*RULES, ENTROPY) if entropy else RULES)]
+    triggers = [rule.lead + rule.start + rule.after for rule in ((*RULES, ENTROPY) if entropy else RULES)]
     return Engine(triggers + [re.escape(marker.encode()) for marker in markers], cached=True)
 
 
 @cache
 def _patterns(rule: Rule) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
-    return re.compile(b"%s(%s)" % (rule.lead, rule.start)), re.compile(rule.rest)
+    return re.compile(b"%s(%s)%s" % (rule.lead, rule.start, rule.after)), re.compile(rule.rest)
