@@ -59,6 +59,7 @@ def from_os_error(error: OSError) -> KeeperError:
 
     code, advice = {
         errno.ENOSPC: ("DISK_FULL", "Free some space"),
+        errno.ECONNABORTED: ("SERVER_FAILED", "Correct that"),
         errno.EROFS: ("READ_ONLY", "Make the medium writable"),
         errno.EACCES: ("NO_PERMISSION", "Check its permissions and that no other program has it open"),
         errno.EPERM: ("NO_PERMISSION", "Check its permissions"),

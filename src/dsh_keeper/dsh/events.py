@@ -59,17 +59,20 @@ def text_of(value: Any) -> str:
 
 
 def all_idle(events: Iterable[Event]) -> bool:
-    """Whether these events are only what opening a session, or running `/keeper` in it, appends."""
-    ours: list[Any] = []
-    closing = False
+    """Whether these events are only what opening a session, forking it or running `/keeper` in it appends."""
+    closing = forked = False
     for event in events:
         kind, data = event["type"], event.get("data")
-        if kind == "command/run" and field(data, "name") == "keeper":
-            ours.append(field(data, "commandId"))
-        elif kind == "step/end" or (kind == "tool/result" and field(data, "error", "name") in _CLOSER_ERRORS):
+        if kind == "step/end" or (kind == "tool/result" and field(data, "error", "name") in _CLOSER_ERRORS):
             closing = True  # synthetic only if the turn then ends as interrupted
         elif kind == "turn/end" and field(data, "reason", "kind") == "interrupted":
             closing = False
-        elif kind != "session/end-seed" and not (kind == "command/done" and field(data, "commandId") in ours):
+        elif not (
+            # `/keeper sync` is captured between its run and its result, so a result may stand alone.
+            kind in ("session/end-seed", "command/done")
+            or (kind == "command/run" and field(data, "name") == "keeper")
+            or (kind == "session/title" and forked)
+        ):
             return False
+        forked = kind == "session/end-seed" and field(data, "inherited") is True
     return not closing
