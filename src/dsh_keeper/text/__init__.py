@@ -1,0 +1,1 @@
+"""Reports as lines of text, for the terminal and for `/keeper` alike."""
