@@ -32,12 +32,13 @@ class Call:
 
 @dataclass(frozen=True)
 class Reply:
-    """One model response. With `hang` the stream stays open and never finishes."""
+    """One model response. With `hang` the stream stays open and never finishes; `error` refuses the request."""
 
     text: str = ""
     reasoning: str = ""
     calls: tuple[Call, ...] = ()
     hang: bool = False
+    error: str = ""
 
 
 def tool(name: str, text: str = "", /, **arguments: Any) -> Reply:
@@ -137,6 +138,11 @@ class Model:
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 request = Request(self.path, headers, json.loads(raw) if is_json else {})
                 number, reply = model._answer(request)
+                if reply.error:
+                    self.send_response(400)
+                    self.end_headers()
+                    self.wfile.write(json.dumps({"error": {"message": reply.error}}).encode())
+                    return
                 if self.path.endswith("/messages"):
                     stream = _messages(reply, number, len(raw) // 4)
                 elif self.path.endswith("/chat/completions"):
