@@ -11,8 +11,11 @@ from msgspec import Struct
 from dsh_keeper.dsh.attachments import references
 from dsh_keeper.dsh.events import Event, field, text_of
 
-Kind = Literal["user", "assistant", "reasoning", "call", "result", "command", "notice"]
+Kind = Literal["user", "assistant", "reasoning", "call", "result", "command", "notice", "title"]
 Clean = Callable[[str], str]
+
+TITLE = "session/title"
+GAP = "keeper/gap"  # the type of an event that stands in for a part of a log that cannot be read
 
 # Messages from these sources are part of the conversation. The others are context that the host gives the model.
 _SPEAKERS = ("user", "user-question-reply")
@@ -60,9 +63,9 @@ def entries(events: Iterable[Event], clean: Clean) -> Iterator[Entry]:
             yield entry
 
 
-def entries_of(event: Event, clean: Clean) -> list[Entry]:
+def entries_of(event: Event, clean: Clean, *, titles: bool = False) -> list[Entry]:
     """An event of an unknown type or shape shows nothing. Nor does a replacement, which only the model sees."""
-    reader = READERS.get(event["type"])
+    reader = _title if titles and event["type"] == TITLE else READERS.get(event["type"])
     if reader is None or isinstance(event.get("surfaceOp"), dict):
         return []
     shown = [
@@ -131,6 +134,15 @@ def _turn_end(data: Any, _: Clean) -> Iterator[Entry]:
         yield Entry("notice", text_of(field(data, "reason", "error", "message")), heading, failed=True)
 
 
+def _title(data: Any, _: Clean) -> Iterator[Entry]:
+    if field(data, "source", "kind") != "fallback":  # that one only repeats the start of the first message
+        yield Entry("title", text_of(field(data, "title")))
+
+
+def _gap(_data: Any, _: Clean) -> Iterator[Entry]:
+    yield Entry("notice", "", "A part of the log cannot be read here", failed=True)
+
+
 READERS: dict[str, Callable[[Any, Clean], Iterator[Entry]]] = {
     "user/message": _user,
     "assistant/message": _assistant,
@@ -142,6 +154,7 @@ READERS: dict[str, Callable[[Any, Clean], Iterator[Entry]]] = {
     "command/done": _command_done,
     "compaction/summary": _compaction,
     "turn/end": _turn_end,
+    GAP: _gap,
 }
 
 

@@ -106,7 +106,7 @@ class Context:
 
         vault = self.vault(write=write, create=create)
         if self._history is None or self._history.vault is not vault:
-            self._history = History(vault, self.keeper_dir)
+            self._history = History(vault, None if self.opened and self.opened.is_original else self.keeper_dir)
             self.resources.callback(self._history.derived.save)
         return self._history
 

@@ -128,7 +128,8 @@ class Conversation:
     @property
     def title(self) -> str:
         """Masked, and fit to show."""
-        return one_line(scanning.mask(self.summary.title or ""), 200)
+        mask = scanning.mask_cut if self.summary.findings else scanning.mask  # the host cuts titles short
+        return one_line(mask(self.summary.title or ""), 200)
 
     def branch(self, name: str) -> Branch:
         """By its id or a unique prefix of it."""

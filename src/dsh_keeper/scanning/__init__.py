@@ -1,6 +1,6 @@
 """Finds and masks secrets in text, plain or JSON-escaped."""
 
 from dsh_keeper.scanning.rules import RULE_IDS, RULES_VERSION
-from dsh_keeper.scanning.scanner import Match, hint, mask, scan
+from dsh_keeper.scanning.scanner import Match, hint, mask, mask_cut, scan
 
-__all__ = ["RULES_VERSION", "RULE_IDS", "Match", "hint", "mask", "scan"]
+__all__ = ["RULES_VERSION", "RULE_IDS", "Match", "hint", "mask", "mask_cut", "scan"]

@@ -12,6 +12,7 @@ from dsh_keeper.scanning.rules import ENTROPY, REACH, RULE_IDS, RULES, Rule
 from dsh_keeper.storage.disk import Buffer
 
 _NAME_REACH = 60
+_FILLER = b"Q7Z2" * 10
 _COMPILING = threading.Lock()
 
 
@@ -50,6 +51,17 @@ def mask(text: str, *, entropy: bool = False) -> str:
         parts += [data[kept : match.start], f"[masked {match.rule}]".encode()]
         kept = match.end
     return b"".join([*parts, data[kept:]]).decode(errors="surrogatepass") if parts else text
+
+
+def mask_cut(text: str) -> str:
+    """For text that was cut short elsewhere. Also masks an ending that could be the start of a secret."""
+    masked = mask(text)
+    data = masked.encode(errors="surrogatepass")
+    for length in range(1, len(_FILLER)):
+        for match in scan(data + _FILLER[:length]):
+            if match.start < len(data) < match.end:
+                return f"{data[: match.start].decode(errors='surrogatepass')}[masked {match.rule}]"
+    return masked
 
 
 def hint(match: Match, data: Buffer) -> str:

@@ -59,6 +59,15 @@ def make_folder(path: Path, mode: int = 0o700) -> list[Path]:
 
 def save(path: Path, *parts: Buffer, mode: int = 0o600, durable: bool = True) -> None:
     """Create or replace a file atomically: temporary name, flush, rename. Caches need not be `durable`."""
+    save_stream(path, parts, mode=mode, durable=durable)
+
+
+def save_stream(path: Path, parts: Iterable[Buffer], *, mode: int = 0o600, durable: bool = True) -> None:
+    """The same for parts that are made as they are written."""
+    save_stream(path, parts, mode=mode, durable=durable)
+
+
+def save_stream(path: Path, parts: Iterable[Buffer], *, mode: int = 0o600, durable: bool = True) -> None:
     changed = make_folder(path.parent, mode | (mode & 0o444) >> 2)
     temporary = path.with_name(f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
     try:

@@ -13,7 +13,7 @@ from dsh_keeper.vault.writer import Writer
 PART_BYTES = 1 << 20  # fixed, so that parts from different captures fit together
 
 
-def store_blob(writer: Writer | None, sha256: str, file: BinaryIO) -> int:
+def store_blob(writer: Writer | None, sha256: str, file: BinaryIO, *, time: int | None = None) -> int:
     """Store a file that must have this hash, and return its size. Without a writer it is only checked."""
     from hashlib import sha256 as hasher
 
@@ -22,7 +22,7 @@ def store_blob(writer: Writer | None, sha256: str, file: BinaryIO) -> int:
     while (data := file.read(PART_BYTES)) or not hashes:
         whole.update(data)
         hashes.append(content_hash(data))
-    total, time = file.tell(), now()
+    total, time = file.tell(), now() if time is None else time
     mismatch = KeeperError("ATTACHMENT_MISMATCH", "does not match its hash")
     if whole.hexdigest() != sha256:
         raise mismatch
