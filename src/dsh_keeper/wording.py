@@ -40,6 +40,11 @@ def moment(milliseconds: int) -> datetime:
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=min(max(milliseconds, 86_400_000), _LATEST_MS))
 
 
+def short_time(when: datetime) -> str:
+    """Local time for a column."""
+    return when.astimezone().isoformat(" ", "minutes")[:16]
+
+
 def local_time(when: datetime | None) -> str:
     """For example `2027-01-02 18:04:11 (UTC-03:00)`."""
     if when is None:

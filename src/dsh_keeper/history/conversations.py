@@ -200,12 +200,12 @@ class History:
         while waiting:
             parent = waiting.pop()
             for child in children.get(parent.id, ()):
-                if child.key not in found and _likeliest_parent(child, namesakes[parent.id]) is parent:
+                if child.key not in found and likeliest_parent(child, namesakes[parent.id]) is parent:
                     found[child.key] = child
                     waiting.append(child)
         return list(found.values())
 
 
-def _likeliest_parent(child: Conversation, namesakes: list[Conversation]) -> Conversation:
+def likeliest_parent(child: Conversation, namesakes: list[Conversation]) -> Conversation:
     """A header names its parent by id alone, and SDK users reuse ids."""
     return max(namesakes, key=lambda c: (c.key[1] <= child.key[1], c.owner == child.owner, c.key[1]))

@@ -64,10 +64,6 @@ def save(path: Path, *parts: Buffer, mode: int = 0o600, durable: bool = True) ->
 
 def save_stream(path: Path, parts: Iterable[Buffer], *, mode: int = 0o600, durable: bool = True) -> None:
     """The same for parts that are made as they are written."""
-    save_stream(path, parts, mode=mode, durable=durable)
-
-
-def save_stream(path: Path, parts: Iterable[Buffer], *, mode: int = 0o600, durable: bool = True) -> None:
     changed = make_folder(path.parent, mode | (mode & 0o444) >> 2)
     temporary = path.with_name(f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dsh_keeper.history.secrets import SecretsReport
-from dsh_keeper.wording import count, one_line
+from dsh_keeper.wording import count, one_line, short_time
 
 
 def render(report: SecretsReport) -> Iterator[str]:
@@ -13,7 +13,7 @@ def render(report: SecretsReport) -> Iterator[str]:
         yield f"{secret.rule}  {secret.hint}" if len(secret.hint) > 1 else secret.rule
         for place in secret.places:
             branch = f", branch {place.branch}" if place.branch else ""
-            when = f"{place.last_activity.astimezone():%Y-%m-%d}"
+            when = short_time(place.last_activity)
             yield f"  {one_line(place.session_id, 200)}{branch}, line {place.line}  {when}  {one_line(place.title, 60)}"
     for session, rules in report.quarantined.items():
         yield f"Not in the vault: {session} is quarantined for {', '.join(rules)}."
