@@ -117,12 +117,15 @@ def health(keeper_dir: Path, home: Path) -> PluginHealth:
     if run:
         result.last_seen, result.host_version = moment(seen), run.version
         result.missing_hooks = sorted(name for name, attached in run.hooks.items() if not attached)
-    if run and works and any(run.hooks.values()):
-        result.hooks = "partial" if result.missing_hooks else "attached"
+        result.hooks = hook_state(run.hooks) if works else "unavailable"
     if works and result.missing_hooks:
         message = f"This DSH did not accept the plugin's hooks for: {', '.join(result.missing_hooks)}. Upgrade keeper."
         result.problems.append(Problem("PLUGIN_HOOKS_MISSING", message, "error"))
     return result
+
+
+def hook_state(hooks: dict[str, bool]) -> Hooks:
+    return "unavailable" if not any(hooks.values()) else "attached" if all(hooks.values()) else "partial"
 
 
 def recorded_host(keeper_dir: Path, home: Path) -> HostFacts | None:
@@ -160,10 +163,10 @@ def announce(keeper_dir: Path, home: Path, session_ids: Iterable[str]) -> None:
             disk.save(path, msgspec.json.encode(ids), durable=False)
 
 
-def arrivals(state: Path) -> Iterator[str]:
-    """The announced conversations. A batch is dropped once the caller has taken all of it."""
+def arrivals(state: Path) -> Iterator[list[str]]:
+    """The announced conversations, in batches. Each is dropped when the caller asks for the next."""
     for path in sorted(state.glob("arrivals/*.json"), reverse=True):
-        yield from _read(path, list[str]) or ()
+        yield _read(path, list[str]) or []
         disk.delete(path)
 
 

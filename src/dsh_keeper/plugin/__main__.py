@@ -16,6 +16,9 @@ from dsh_keeper.plugin.service import Service
 # Modules of this package, each with `attach(service)`. One that fails leaves the others working.
 FEATURES = (
     "commands",
+    "history",
+    "arrivals",
+    "guard",
     "package",
 )
 

@@ -14,7 +14,8 @@ from typing import IO, Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from dsh_keeper.reports import KeeperError, from_os_error
+from dsh_keeper import reports
+from dsh_keeper.reports import KeeperError
 
 T = TypeVar("T")
 _NULL = Raw(b"null")
@@ -47,10 +48,8 @@ class LinkClosed(KeeperError):
 
 def explained(error: Exception) -> KeeperError:
     """An error that is safe to show. The text of an unforeseen one could quote a conversation, so it is left out."""
-    if isinstance(error, KeeperError):
-        return error
-    if isinstance(error, OSError):
-        return from_os_error(error)
+    if isinstance(error, KeeperError | OSError):
+        return reports.explained(error)
     if isinstance(error, ImportError):
         return KeeperError("BROKEN_INSTALLATION", f"{error}. Install dsh-keeper again, then restart DSH.")
     place = traceback.extract_tb(error.__traceback__)[-1]

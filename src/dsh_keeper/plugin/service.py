@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,11 +41,11 @@ class Service:
         self.link, self.launch = link, launch
         self.keeper_dir, self.home, self.state = Path(launch.keeper_dir), Path(launch.home), Path(launch.state)
         self.commands: dict[str, Command] = {}
-        # Two workers, so that a stalled network cannot hold up a capture.
+        # For the user's requests and for the network. Captures have a third, so that neither holds them up.
         self.local, self.remote = Worker(launch), Worker(launch)
-        self.failures = plugin_health.failures(self.state)  # also kept here, because the disk may be full
         self.at_exit: list[Callable[[], None]] = []  # run in order once the host has gone
         self._told: dict[str, str] = {}
+        self._unsaved: dict[str, Failure] = {}  # the disk may be full
         self._settings_file = str(settings_path(self.keeper_dir))
         self._loaded: tuple[object, Settings] = ((), Settings())
         link.on_error = lambda method, error: self.failed(method.partition("/")[0], error, passing=True)
@@ -84,14 +83,16 @@ class Service:
 
     def works(self, part: str) -> None:
         self._told.pop(part, None)
-        failure = plugin_health.failures(self.state).get(part) or self.failures.get(part)
-        if failure and not failure.recovered:
+        if (failure := self.failures().get(part)) and not failure.recovered:
             self._record(part, replace(failure, recovered=True) if failure.severity == "error" else None)
 
+    def failures(self) -> dict[str, Failure]:
+        return plugin_health.failures(self.state) | self._unsaved
+
     def _record(self, part: str, failure: Failure | None) -> None:
-        if failure:
-            self.failures[part] = failure
-        else:
-            self.failures.pop(part, None)
-        with suppress(OSError):
+        self._unsaved.pop(part, None)
+        try:
             plugin_health.record_failure(self.state, part, failure)
+        except OSError:
+            if failure:
+                self._unsaved[part] = failure

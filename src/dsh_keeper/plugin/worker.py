@@ -22,10 +22,12 @@ from dsh_keeper.reports import Data, KeeperError
 
 T = TypeVar("T")
 PYTHON_OPTIONS = ("-E", "-P")  # neither the host's environment nor its folder decides what is imported
+_UNUSED_SECONDS = 600
 _IDLE_CHECKS = 18  # ten seconds apart: longer than any time-out of the network
 
 
 class Progress(Data):
+    label: str
     done: int
     total: int
 
@@ -36,17 +38,20 @@ class _Job(Data):
 
 
 class Worker:
-    """Runs one job at a time. The process starts with the first, and again after it has died."""
+    """Runs one job at a time. The process starts when needed, and gives its memory back when long unused."""
 
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._turn = threading.Lock()
         self._child: tuple[subprocess.Popen[bytes], Link] | None = None
+        self._retirement: threading.Timer | None = None
 
     def run(
         self, job: str, result: type[T], progress: Callable[[Progress], None] = lambda _: None, **arguments: object
     ) -> T:
         with self._turn:
+            if self._retirement:
+                self._retirement.cancel()
             if not self._child or self._child[0].poll() is not None:
                 self._child = self._start()
             process, link = self._child
@@ -60,6 +65,16 @@ class Worker:
                 code = process.wait()
                 what = f"stopped with exit code {code}" if isinstance(error, LinkClosed) else "stopped making progress"
                 raise KeeperError("WORKER_LOST", f"The process that runs history jobs {what}.") from None
+            finally:
+                self._retirement = threading.Timer(_UNUSED_SECONDS, self._retire)
+                self._retirement.daemon = True
+                self._retirement.start()
+
+    def _retire(self) -> None:
+        with self._turn:
+            if self._child and self._child[0].stdin:
+                self._child[0].stdin.close()
+                self._child[0].wait()
 
     def _start(self) -> tuple[subprocess.Popen[bytes], Link]:
         flags = 0
@@ -106,10 +121,12 @@ def _work() -> None:
 
     def run(job: _Job) -> object:
         module, _, function = job.name.rpartition(".")
-        return getattr(import_module(f"dsh_keeper.plugin.{module}"), function)(bench, **job.arguments)
+        with bench.one_job():
+            return getattr(import_module(f"dsh_keeper.plugin.{module}"), function)(bench, **job.arguments)
 
     link.handle("run", _Job, run)
     link.serve()
+    bench.close()
 
 
 if __name__ == "__main__":

@@ -32,11 +32,17 @@ export class Bridge {
   constructor(launch, records) {
     this.#launch = launch
     this.#records = records
-    this.handle('warn', (message) => records.warn(message))
+    this.handle('warn', records.warn)
+    this.handle('hooks', () => records.hooks)
   }
 
   get lastFailure() {
     return this.#records.lastFailure
+  }
+
+  /** @param {string} message */
+  warn(message) {
+    this.#records.warn(message)
   }
 
   /**

@@ -3,7 +3,8 @@
 export const inject = ['commands']
 export const optional = true
 
-const HINT = 'status | init | snapshot | verify | compact | attachments | sync | search WORDS | pin [TEXT] | help'
+const HINT =
+  'status | init | snapshot | verify | compact | attachments | sync | search WORDS | pin [TEXT] | unpin | help'
 
 /** @type {Feature['apply']} */
 export function apply(ctx, bridge) {

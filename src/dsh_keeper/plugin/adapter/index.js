@@ -1,12 +1,18 @@
 // The host half of the plugin. It forwards the host's seams to Python and applies the answers; it decides nothing.
 import { readFileSync } from 'node:fs'
+import * as arrivals from './arrivals.js'
 import { Bridge } from './bridge.js'
+import * as capture from './capture.js'
 import * as commands from './commands.js'
+import * as guard from './guard.js'
 import { Records } from './records.js'
 
 /** @type {Record<string, Feature>} */
 const FEATURES = {
+  capture,
+  arrivals,
   commands,
+  guard,
 }
 
 export const name = 'dsh-keeper'
