@@ -15,6 +15,7 @@ class Effects(Struct, frozen=True, kw_only=True):
     read_only: bool
     """Every part is known to change nothing. An unknown program is not read-only, though it names no write."""
     reads: tuple[str, ...] = ()
+    """The files that it prints whole."""
     writes: tuple[str, ...] = ()
     deletes: tuple[str, ...] = ()
     irreversible: str | None = None

@@ -1,0 +1,53 @@
+"""The entry point: from a command line to its effects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from dsh_keeper.guard.shell import bash, cmd, pwsh
+from dsh_keeper.guard.shell.effects import Effects, Shell
+from dsh_keeper.guard.shell.place import Place
+from dsh_keeper.guard.shell.programs import find_program
+from dsh_keeper.guard.shell.run import Interpreter, Run, TooComplexError
+from dsh_keeper.guard.shell.words import UNKNOWN, Words, shown
+
+MAX_CHARACTERS = 1_000_000
+_SHELLS: dict[Shell, Interpreter] = {"bash": bash.interpret, "pwsh": pwsh.interpret, "cmd": cmd.interpret}
+
+
+def analyse(
+    command: str,
+    shell: Shell,
+    place: Place,
+    *,
+    cwd: str | None = None,
+    allow: Sequence[str] = (),
+    consult_git: bool = True,
+) -> Effects:
+    """Work out what a command would do. None of it is run.
+
+    `cwd` is where it starts, if not in the workspace. Without `consult_git` no repository is asked what a discard
+    would lose, so that each counts as irreversible. So does a command that is past the limits of the analysis.
+    """
+    run = Run(place, _SHELLS, find_program, allow, consult_git)
+    if cwd:
+        run.cwds = [place.resolve(cwd)]
+    try:
+        if len(command) > MAX_CHARACTERS:
+            raise TooComplexError
+        run.script(shell, command)
+    except (TooComplexError, RecursionError):
+        reason = "It is too long or too deeply nested to be checked. Split it into smaller commands."
+        return Effects(read_only=False, irreversible=run.irreversible or reason, culprit=run.culprit)
+    return Effects(
+        read_only=run.read_only,
+        reads=_resolved(run.reads),
+        writes=_resolved(run.writes),
+        deletes=_resolved(run.deletes),
+        irreversible=run.irreversible,
+        culprit=run.culprit,
+    )
+
+
+def _resolved(paths: Words) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(shown(path) for path in paths if UNKNOWN not in path))

@@ -1,0 +1,212 @@
+"""Git commands that discard uncommitted work or overwrite a remote's history."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+
+from dsh_keeper.guard.shell.programs import repository
+from dsh_keeper.guard.shell.run import Call, Program, Run
+from dsh_keeper.guard.shell.words import SOME, UNKNOWN, Options, Words, leaf, names
+from dsh_keeper.wording import count
+
+_LOOKS = names(
+    "status log diff show blame grep ls-files ls-tree ls-remote rev-parse rev-list describe shortlog cat-file "
+    "show-ref for-each-ref merge-base name-rev diff-tree diff-index check-ignore count-objects cherry help version"
+)
+_LISTS = names("branch tag remote config reflog worktree submodule")
+_VALUED = {
+    "checkout": "b B orphan",
+    "switch": "c C",
+    "restore": "s source",
+    "clean": "e exclude",
+    "push": "o push-option repo",
+    "commit": "m F C message",
+    "stash": "m message",
+}
+# Ignored files that a build or an install makes again. Other ignored files, such as `.env`, exist nowhere else.
+_REGENERATED = re.compile(
+    r"node_modules|__pycache__|build|dist|out|target|bin|obj|coverage|\.?venv|\.(?:next|tox|gradle|\w*_?cache)"
+    r"|.*\.(?:py[co]|o|class|egg-info|tsbuildinfo)"
+)
+_LOOKS_LIKE_PATH = re.compile(r"^\.|[*?\\]|/$|^:|\.[A-Za-z]\w*$(?<!\.x)|^(?:src|lib|tests?|Makefile|Dockerfile)$")
+
+
+def _git(run: Run, call: Call) -> Words | None:
+    outer = Options(call.args, "C c git-dir work-tree namespace", in_order=True)
+    name, *args = outer.operands or ["version"]
+    options = Options(args, _VALUED.get(name, ""))
+    with run.subshell():
+        for folder in outer.values("C"):
+            run.change_folder([folder])
+        if outer.has("git-dir", "work-tree") or {"GIT_DIR", "GIT_WORK_TREE"} & run.variables.keys():
+            run.cwds = [UNKNOWN]
+        if name in _LOOKS or options.has("help", "h"):
+            run.read_only &= not options.has("output")
+            return _output(run, name, options)
+        action = "".join(options.operands[:1])
+        lists = not action and not options.starts("unset") if name in _LISTS else False
+        if lists or (name in (*_LISTS, "stash") and (action in ("list", "show") or options.has("list", "get"))):
+            return [SOME] if name == "branch" else None
+        if options.has("dry-run") or (options.has("n") and name in ("clean", "push", "rm")):
+            return None
+        run.read_only = False
+        if name in _CHANGES:
+            _CHANGES[name](run, options)
+        elif name == "submodule" and action == "foreach":
+            run.cwds = [UNKNOWN]
+            run.script("bash", " ".join(Options(args[args.index(action) + 1 :], in_order=True).operands))
+        elif name == "submodule" and options.has("f", "force") and action in ("deinit", "update"):
+            _judge(run, None, "uncommitted changes in submodules")
+    return None
+
+
+def _output(run: Run, name: str, options: Options) -> Words | None:
+    if name == "rev-parse":
+        inside = all(run.place.inside(cwd, run.place.workspace) for cwd in run.cwds)
+        if options.has("show-toplevel", "git-dir"):
+            return [run.place.workspace + ("/.git" if options.has("git-dir") else "")] if inside else None
+        return [SOME]
+    if name == "ls-files":
+        return [SOME if options.operands or options.has("o", "others", "d", "i") else "**/*"]
+    return [SOME] if name == "describe" else None
+
+
+def _judge(run: Run, lost: Words | None, what: str) -> None:
+    if lost is None:
+        run.stop(f"It discards {what}, and the state of the repository cannot be determined.")
+    elif lost:
+        others = f" and {count(len(lost) - 1, 'other')}" if lost[1:] else ""
+        run.stop(f"It discards {what}: {lost[0]}{others}.")
+
+
+def _discard(run: Run, paths: Words, *, staged: bool, untracked: bool = False) -> None:
+    """Judge the loss of changes in the working tree, and with `staged` of those in the index too."""
+    for folder in run.cwds:
+        if "tracked" in run.saved.get(folder, ()) and not untracked:
+            continue
+        query = ["status", "--porcelain", "--ignore-submodules=dirty", "-unormal" if untracked else "-uno"]
+        status = repository.ask(run, folder, [*query, "--", *paths])
+        # A deleted file comes back, which loses nothing.
+        lost = status and [line[3:] for line in status if line[1] not in " D" or (staged and line[0] not in " D")]
+        _judge(run, lost, "uncommitted changes")
+
+
+def _checkout(run: Run, options: Options) -> None:
+    words, dashes = options.operands, options.dashes_at
+    if options.has("pathspec-from-file"):
+        _discard(run, [], staged=True)
+    elif dashes is not None and words[dashes:]:
+        _discard(run, words[dashes:], staged=dashes > 0)
+    elif options.has("f", "force"):
+        _discard(run, [], staged=True)
+    elif words and not options.has("b", "B", "orphan", "t", "track", "detach", "ours", "theirs"):
+        if _is_path(run, words[0]):
+            _discard(run, words, staged=False)
+        elif words[1:]:
+            _discard(run, words[1:], staged=True)
+
+
+def _is_path(run: Run, word: str) -> bool:
+    if _LOOKS_LIKE_PATH.search(word):
+        return True
+    return run.place.native and any(path[:2] != "//" and os.path.lexists(path) for path in run.resolve(word))
+
+
+def _restore(run: Run, options: Options) -> None:
+    staged = options.has("S", "staged")
+    if not staged or options.has("W", "worktree"):
+        _discard(run, options.operands, staged=staged)
+
+
+def _when(*flags: str, with_paths: bool = False) -> Callable[[Run, Options], None]:
+    def discard(run: Run, options: Options) -> None:
+        if options.has(*flags) and not options.has("cached"):
+            _discard(run, options.operands if with_paths else [], staged=True)
+
+    return discard
+
+
+def _clean(run: Run, options: Options) -> None:
+    if options.has("i", "interactive"):
+        return
+    query = ["clean", "-n", "-ff", *(f"-{flag}" for flag in "dxX" if options.has(flag))]
+    query += [f"--exclude={pattern}" for pattern in options.values("e", "exclude")]
+    for folder in run.cwds:
+        if ("ignored" if options.has("x", "X") else "untracked") not in run.saved.get(folder, ()):
+            listed = repository.ask(run, folder, [*query, "--", *options.operands])
+            found = listed and [
+                line.removeprefix("Would remove ") for line in listed if line.startswith("Would remove")
+            ]
+            lost = found and [
+                path for path in found if not (options.has("x", "X") and _REGENERATED.fullmatch(leaf(path)))
+            ]
+            _judge(run, lost, "untracked files")
+
+
+def _save(run: Run, *kinds: str) -> None:
+    for folder in run.cwds:
+        run.saved.setdefault(folder, set()).update(kinds)
+
+
+def _stash(run: Run, options: Options) -> None:
+    action, *rest = options.operands or ["push"]
+    if action in ("drop", "clear"):
+        for folder in run.cwds:
+            saved = run.saved.get(folder, set())
+            if "stashed" in saved:
+                _judge(run, ["the stash that it has just made"], "stashed work")
+            elif action == "clear" or "applied" not in saved:
+                _judge(run, repository.ask(run, folder, ["stash", "list", "--format=%gd"]), "stashed work")
+    elif action in ("pop", "apply"):
+        run.saved.update({folder: {"applied"} for folder in run.cwds})
+    elif (action == "save" or (action == "push" and not rest)) and not options.has(
+        "k", "keep-index", "p", "S", "staged"
+    ):
+        everything = ("untracked", "ignored") if options.has("a", "all") else ()
+        _save(run, "tracked", "stashed", *everything, *(["untracked"] if options.has("u", "include-untracked") else []))
+
+
+def _add(run: Run, options: Options) -> None:
+    if options.operands == ["."] or (options.has("A", "all") and not options.operands):
+        _save(run, "added")
+
+
+def _commit(run: Run, options: Options) -> None:
+    if all("added" in run.saved.get(folder, ()) for folder in run.cwds):
+        _save(run, "tracked", "untracked")
+    elif options.has("a", "all"):
+        _save(run, "tracked")
+
+
+def _worktree(run: Run, options: Options) -> None:
+    if options.operands[:1] == ["remove"] and options.has("f", "force"):
+        run.change_folder(options.operands[1:])
+        _discard(run, [], staged=True, untracked=True)
+
+
+def _push(run: Run, options: Options) -> None:
+    refspecs = options.operands[1:]
+    if options.has("f", "force", "mirror") or options.starts("force-w") or any(each[:1] == "+" for each in refspecs):
+        run.stop("It overwrites history in a remote repository.")
+    elif options.has("d", "delete", "prune") or any(each[:1] == ":" and each[1:] for each in refspecs):
+        run.stop("It deletes a branch or a tag in a remote repository.")
+
+
+_CHANGES: dict[str, Callable[[Run, Options], None]] = {
+    "checkout": _checkout,
+    "restore": _restore,
+    "reset": _when("hard"),
+    "switch": _when("f", "force", "discard-changes"),
+    "read-tree": _when("reset"),
+    "checkout-index": _when("f", "force", with_paths=True),
+    "rm": _when("f", "force", with_paths=True),
+    "clean": _clean,
+    "stash": _stash,
+    "add": _add,
+    "commit": _commit,
+    "worktree": _worktree,
+    "push": _push,
+}
+PROGRAMS: dict[str, Program] = {"git": _git}

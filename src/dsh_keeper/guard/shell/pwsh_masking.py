@@ -1,0 +1,103 @@
+"""Prepares PowerShell for its tree-sitter grammar.
+
+The grammar reads statements and expressions well, but fails on everyday arguments: `$HOME/x`, `a,b`, `--`,
+`--format=%h`, `stash@{0}`. So each argument word and string is overwritten with a harmless one of the same length,
+and the interpreter reads its real text from the source.
+"""
+
+from __future__ import annotations
+
+import re
+
+from dsh_keeper.guard.shell.words import as_ascii, names
+
+
+def _parenthesised(depth: int) -> str:
+    inner = f"|{_parenthesised(depth - 1)}" if depth else ""
+    return rf"""\((?:'[^'\n]*+'|[^()]{inner})*+\)"""
+
+
+SUBEXPRESSION = rf"\${_parenthesised(5)}"
+STRING = rf"""@'\s*?\n.*?\n'@|@"\s*?\n.*?\n"@|'(?:''|[^'])*+'|"(?:`.|""|{SUBEXPRESSION}|[^"])*+\""""
+VARIABLE = r"\$(?:\{[^}]*+\}|(?:\w+:(?=\w))?\w+|[?$^])"
+_TYPE = r"\[(?:[^][\n]|\[[^][\n]*+\])*+\]"
+_SKIPPED = re.compile(r"(?:[ \t\r]|`\r?\n|<#.*?#>|#[^\n]*+)++", re.DOTALL)
+_STRING = re.compile(STRING, re.DOTALL)
+_WORD = re.compile(rf"(?:{STRING}|{SUBEXPRESSION}|\$\{{[^}}]*+\}}|@\{{\w+\}}|`.|>&\d|[^\s;|&,(){{}}])++", re.DOTALL)
+_MEMBERS = re.compile(rf"(?:\.\w+|::\w+|{_TYPE})*+")
+_EXPRESSION_ARGUMENT = re.compile(rf"{VARIABLE}(?:\.\w+|{_TYPE})++")
+_TOKEN = re.compile(rf"{VARIABLE}|{_TYPE}|(?:\.|::|-)?\w+|.", re.DOTALL)
+_STARTS_EXPRESSION = re.compile(r"""[$@'"\[!,+-]|\d[\d.]*(?:[kmgt]b)?(?![\w])""", re.IGNORECASE)
+_OPENER = re.compile(r"[@$]?\(|@?\{")
+_REDIRECTION = re.compile(r"[\d*]?>>?(?:&\d)?")
+_KEYWORD = re.compile(
+    r"(?:(?:if|elseif|foreach|for|while|until|param)(?=\s*\()|(?:else|do|try|finally|begin|process|end|default)(?=\s*\{)"
+    r"|(?:function|filter)\s+[\w:.-]+|(?:catch|switch|trap|return|throw|exit|break|continue)(?![\w-]))",
+    re.IGNORECASE,
+)
+_BEFORE_STATEMENT = names("return throw exit = in")
+
+
+def masked(source: str) -> bytes:
+    text = bytearray(as_ascii(source))
+    mode = "start"  # or "arguments", "expression", "key" (of a hash table) or "stage" (after a pipe)
+    enclosing: list[tuple[str, str]] = []
+    position = 0
+
+    def overwrite(end: int, filler: bytes) -> int:
+        text[position:end] = filler * (end - position)
+        return end
+
+    while position < len(source):
+        character = source[position]
+        if skipped := _SKIPPED.match(source, position):
+            position = overwrite(skipped.end(), b" ")
+        elif character == "\n" and mode == "stage":
+            position = overwrite(position + 1, b" ")
+        elif character in ";\n":
+            mode = "key" if enclosing and enclosing[-1][0] == "@{" else "start"
+            position += 1
+        elif character == "|" or source.startswith("&&", position):
+            position += 2 if source[position + 1 : position + 2] == character else 1
+            mode = "stage"
+        elif character in ")}":
+            opener, mode = enclosing.pop() if enclosing else ("", "expression")
+            position += 1
+            if mode == "arguments" and (members := _MEMBERS.match(source, position)):
+                position = members.end()
+            elif opener == "{" and mode == "expression":
+                mode = "start"
+        elif (opened := _OPENER.match(source, position)) and (mode != "arguments" or opened[0] != "$("):
+            enclosing.append((opened[0], mode if mode == "arguments" else "expression"))
+            mode, position = "key" if opened[0] == "@{" else "start", opened.end()
+        elif mode == "arguments":
+            word = _WORD.match(source, position)
+            if not word:
+                end = position + 1
+                while character == "," and source[end : end + 1].isspace():
+                    end += 1
+                position = overwrite(end, b" ")
+            elif _EXPRESSION_ARGUMENT.fullmatch(word[0]):
+                position = word.end()
+            elif word[0][0] == "-" and source[word.end() : word.end() + 1] in ("(", "{"):
+                position = overwrite(word.end(), b"x")
+                text[position - 1] = ord(" ")
+            else:
+                position = overwrite(word.end(), b"x")
+        elif mode == "start" and (keyword := _KEYWORD.match(source, position)):
+            mode, position = "start" if keyword[0].lower() in _BEFORE_STATEMENT else "expression", keyword.end()
+        elif mode in ("start", "stage") and (character == "&" or source.startswith(". ", position)):
+            mode, position = "arguments", overwrite(position + 1, b"x")
+            if source[position : position + 1] not in " ({":
+                text[position - 1] = ord(" ")
+        elif mode in ("start", "stage") and not _STARTS_EXPRESSION.match(source, position):
+            mode = "arguments"
+        elif string := _STRING.match(source, position):
+            start, mode = position, "expression"
+            position = overwrite(string.end(), b"x")
+            text[start] = text[position - 1] = ord("'")
+        elif redirection := _REDIRECTION.match(source, position):
+            mode, position = "arguments", redirection.end()
+        elif token := _TOKEN.match(source, position):
+            mode, position = "start" if token[0].lower() in _BEFORE_STATEMENT else "expression", token.end()
+    return bytes(text)

@@ -1,0 +1,58 @@
+"""What the interpreters of bash and PowerShell share: walking a tree-sitter tree, also a broken one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from tree_sitter import Language, Node, Parser
+
+from dsh_keeper.guard.shell.run import Run
+from dsh_keeper.guard.shell.words import Words
+
+_FRAGMENT = re.compile(r"""(?:"[^"\n]*"|'[^'\n]*'|\$\{[^}\n]*\}|[^;&|\n(){}])+""")
+_KEYWORDS = re.compile(r"(?:\s*(?:do|then|else|elif|if|while|until|!)\s)*")
+_HEREDOC = re.compile(r"""(<<-?\s*['"\\]?(\w+)[^\n]*\n).*?(?:^\s*\2$|\Z)""", re.DOTALL | re.MULTILINE)
+
+
+class Walker:
+    """Calls the method `on_<node type>` for each node. Without one, the node's children run in turn."""
+
+    def __init__(self, run: Run, language: Language, prepare: Callable[[str], bytes]) -> None:
+        self.run = run
+        self.source = ""
+        self._parser, self._prepare = Parser(language), prepare
+
+    def interpret(self, source: str, stdin: Words, *, salvage: bool = True) -> Words:
+        root = self._parser.parse(self._prepare(source + "\n")).root_node
+        output = self.within(source + "\n", root, stdin)
+        if root.has_error and salvage:
+            # The shell may well accept what the grammar does not, and a broken tree can hide whole commands.
+            self.run.read_only = False
+            for fragment in _FRAGMENT.findall(_HEREDOC.sub(r"\1", source)):
+                self.run.step(5)
+                self.interpret(_KEYWORDS.sub("", fragment, count=1), [], salvage=False)
+        return output
+
+    def within(self, source: str, node: Node, stdin: Words) -> Words:
+        """Run a node of another source, such as a function that was defined there."""
+        outer, self.source = self.source, source
+        with self.run.nested(node.end_byte - node.start_byte):
+            output = self.visit(node, stdin)
+        self.source = outer
+        return output
+
+    def visit(self, node: Node, stdin: Words) -> Words:
+        self.run.step()
+        method: Callable[[Node, Words], Words] | None = getattr(self, f"on_{node.type}", None)
+        return method(node, stdin) if method else self.in_turn(node.named_children, stdin)
+
+    def in_turn(self, nodes: Iterable[Node], stdin: Words) -> Words:
+        return [word for node in nodes for word in self.visit(node, stdin)]
+
+    def one_of(self, branches: Iterable[list[Node]], stdin: Words) -> Words:
+        return self.run.either(partial(self.in_turn, branch, stdin) for branch in branches)
+
+    def text(self, node: Node | None) -> str:
+        return self.source[node.start_byte : node.end_byte] if node else ""
