@@ -53,6 +53,10 @@ class UsageError(KeeperError):
     exit_code = 2
 
 
+def explained(error: KeeperError | OSError) -> KeeperError:
+    return from_os_error(error) if isinstance(error, OSError) else error
+
+
 def from_os_error(error: OSError) -> KeeperError:
     """Explain a failure of the disk in the user's terms."""
     import errno

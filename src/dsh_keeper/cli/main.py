@@ -15,7 +15,7 @@ import msgspec
 from dsh_keeper import __version__
 from dsh_keeper.cli.commands import COMMANDS
 from dsh_keeper.cli.parsing import Parser
-from dsh_keeper.reports import KeeperError, Report, UsageError, from_os_error
+from dsh_keeper.reports import KeeperError, Report, UsageError, explained
 from dsh_keeper.wording import inert
 
 INTERRUPTED = 130
@@ -55,7 +55,7 @@ def main(argv: list[str]) -> int:
     except BrokenPipeError:
         raise
     except (KeeperError, OSError) as caught:
-        error = caught if isinstance(caught, KeeperError) else from_os_error(caught)
+        error = explained(caught)
         report, code = Report(problems=[error.problem()]), error.exit_code
     except KeyboardInterrupt:
         report, code = Report(), INTERRUPTED

@@ -60,7 +60,7 @@ def text_of(value: Any) -> str:
 
 def all_idle(events: Iterable[Event]) -> bool:
     """Whether these events are only what opening a session, forking it or running `/keeper` in it appends."""
-    closing = forked = False
+    closing, marked_at = False, None
     for event in events:
         kind, data = event["type"], event.get("data")
         if kind == "step/end" or (kind == "tool/result" and field(data, "error", "name") in _CLOSER_ERRORS):
@@ -71,8 +71,8 @@ def all_idle(events: Iterable[Event]) -> bool:
             # `/keeper sync` is captured between its run and its result, so a result may stand alone.
             kind in ("session/end-seed", "command/done")
             or (kind == "command/run" and field(data, "name") == "keeper")
-            or (kind == "session/title" and forked)
+            or (kind == "session/title" and event.get("time", 0) == marked_at)  # the name that keeper gives a fork
         ):
             return False
-        forked = kind == "session/end-seed" and field(data, "inherited") is True
+        marked_at = event.get("time") if kind == "session/end-seed" else None
     return not closing

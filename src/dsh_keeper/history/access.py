@@ -90,9 +90,7 @@ def new_passphrase(ctx: Context, purpose: str) -> str | None:
 
 def check_strength(passphrase: str) -> None:
     if len(passphrase.strip()) < MIN_PASSPHRASE_CHARS:
-        message = (
-            f"The passphrase is too short. Use at least {MIN_PASSPHRASE_CHARS} characters; several words are best."
-        )
+        message = f"The passphrase is too short. Use {MIN_PASSPHRASE_CHARS} characters or more, best several words."
         raise UsageError("WEAK_PASSPHRASE", message)
 
 

@@ -98,9 +98,9 @@ def store(history: History, writer: Writer | None, piece: Piece, content: bytes,
         addition.lineage_id = addition.last + segment.end.to_bytes(8)
     if digest:
         addition.digests.append((digest, segment.end))
-    if piece.ending > Ending.TIP and (known := history.get(log.key)):
-        if addition.last in known.tree(log.file.name).segments:
-            return
+    known = history.get(log.key) if piece.ending > Ending.TIP else None
+    if known and addition.last in known.tree(log.file.name).segments:  # only frames were matched beforehand
+        return
     addition.segments += 1
     addition.size += segment.size
     addition.frames += segment.frames

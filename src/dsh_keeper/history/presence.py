@@ -38,6 +38,11 @@ class Presence:
         held = {**self._state.held, **dict(placed)}
         self._save(held, self._state.removed - held.keys())
 
+    def overlook(self, session_folders: Iterable[str]) -> None:
+        """These are about to move. If that is interrupted, their absence must not count as a removal."""
+        moving = set(session_folders)
+        self._save({name: one for name, one in self._state.held.items() if name not in moving}, self._state.removed)
+
     def _save(self, held: dict[str, str], removed: set[str]) -> None:
         state = _Presence({name: project for name, project in held.items() if f"{name}{project}".isascii()}, removed)
         if state != self._state:

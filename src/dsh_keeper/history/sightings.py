@@ -29,12 +29,6 @@ def last_seen(keeper_dir: Path, copy: Vault) -> dict[bytes, list[str]]:
     return sighting.packs if sighting else {}
 
 
-def vanished(keeper_dir: Path, copy: Vault) -> dict[bytes, list[str]]:
-    """Packs that were in this copy, and are neither there nor replaced."""
-    excused = copy.files.keys() | copy.replaced | copy.catalogue.written_off
-    return {pack_id: names for pack_id, names in last_seen(keeper_dir, copy).items() if pack_id not in excused}
-
-
 def remember(keeper_dir: Path, copy: Vault, authority: Vault | None = None) -> None:
     """Note what a copy holds. For a copy that was only listed, `authority` knows what its packs are."""
     known, before = authority or copy, last_seen(keeper_dir, copy)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dsh_keeper import wording
 from dsh_keeper.history import sightings
 from dsh_keeper.history.context import Context
-from dsh_keeper.reports import KeeperError, Report, from_os_error
+from dsh_keeper.reports import KeeperError, Report, explained
 from dsh_keeper.vault import compaction
 from dsh_keeper.vault.vault import PackFile, Vault
 
@@ -99,8 +99,7 @@ def tidy(ctx: Context, vault: Vault, report: Report) -> None:
             erase_forgotten(ctx, vault, report)
         collect(ctx, vault)
     except (OSError, KeeperError) as error:
-        cause = from_os_error(error) if isinstance(error, OSError) else error
-        report.add("UPKEEP_FAILED", f"The vault could not be tidied this time: {cause}", "note")
+        report.add("UPKEEP_FAILED", f"The vault could not be tidied this time: {explained(error)}", "note")
 
 
 def erase_forgotten(ctx: Context, vault: Vault, report: Report) -> None:

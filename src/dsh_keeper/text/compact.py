@@ -16,4 +16,4 @@ def render(report: CompactReport) -> Iterator[str]:
         yield f"Would gather {work}"
     else:
         yield f"Gathered {work}"
-        yield f"The vault now has {count(report.packs_after, 'pack')}. The old files go later, or with `keeper gc --yes`."
+        yield f"That leaves {count(report.packs_after, 'pack')}. The old files go later, or with `keeper gc --yes`."
