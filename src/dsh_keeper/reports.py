@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct, field
 
 Severity = Literal["note", "skip", "error"]
+Part = TypeVar("Part", bound="Report")
 
 
 class Data(Struct, rename="camel", kw_only=True):
@@ -27,6 +28,13 @@ class Report(Data, kw_only=True):
 
     def add(self, code: str, message: str, severity: Severity = "skip", session_id: str | None = None) -> None:
         self.problems.append(Problem(code, message, severity, session_id))
+
+    def include(self, part: Part) -> Part:
+        """Take over the problems of a job that ran as part of this one."""
+        known = {problem.message for problem in self.problems}
+        self.problems += (problem for problem in part.problems if problem.message not in known)
+        part.problems = []
+        return part
 
     @property
     def exit_code(self) -> int:

@@ -93,6 +93,11 @@ def is_usable_name(name: str) -> bool:
     return sys.platform != "win32" or not re.search(_NOT_ON_WINDOWS, name)
 
 
+def set_aside(home: Path) -> Path:
+    """Where `doctor --fix` keeps what it took out of `sessions/`, as `<time>/<project>/<session folder>/`."""
+    return home / "keeper-set-aside"
+
+
 def workspace_list(home: Path) -> Path:
     return home / "storages" / "workspace.json"
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from dsh_keeper.history.context import Context
 from dsh_keeper.reports import KeeperError, Problem, UsageError
-from dsh_keeper.storage.store import Store
+from dsh_keeper.storage.store import Store, open_store
 from dsh_keeper.vault import identity, lifecycle
 from dsh_keeper.vault.vault import Vault
 
@@ -134,9 +135,37 @@ def no_vault(ctx: Context) -> UsageError:
 
 def every_secret(ctx: Context, vault_id: str | None) -> Iterator[Secret | None]:
     """For commands that open two vaults, where the key given may be meant for either."""
+    yield read_key_file(ctx.key_file) if ctx.key_file and (ctx.key_file.exists() or holds_vault(ctx.store)) else None
     yield stored_secret(ctx, vault_id) if vault_id else None
-    yield read_key_file(ctx.key_file) if ctx.key_file and ctx.key_file.exists() else None
     yield typed_secret(ctx)
+
+
+def open_own_leniently(ctx: Context) -> Opened | None:
+    """The context's vault, if there is one, with whichever key fits."""
+    vault_id = current_id(ctx.store)
+    if vault_id and (ctx.opened is None or ctx.opened.vault.id != vault_id):
+        ctx.opened = open_store_with(ctx, ctx.store, every_secret(ctx, vault_id))
+    return ctx.open(write=True) if holds_vault(ctx.store) else None
+
+
+def open_other(ctx: Context, store: Store, key_file: Path | None, option: str) -> Opened:
+    """A vault that is not the context's. A `key_file` that was given for it is the only key tried."""
+    if key_file:
+        return open_store_with(ctx, store, [read_key_file(key_file)], ask=False, option=option)
+    vault_id = current_id(store)
+    if vault_id and ctx.opened and vault_id == ctx.opened.vault.id:
+        return ctx.opened._replace(vault=Vault(store, vault_id, ctx.opened.vault.master_key).refresh())
+    secrets = chain([key_beside_original(store)], every_secret(ctx, vault_id))
+    return open_store_with(ctx, store, secrets, option=option)
+
+
+def vault_within(location: str | Path) -> Store:
+    """A vault, or the one inside a folder that `export` or the original's guide made."""
+    store = open_store(location)
+    if store.path and not holds_vault(store):
+        inner = (open_store(store.path / name) for name in ("vault", "keeper-vault", "keeper-transfer/vault"))
+        return next(filter(holds_vault, inner), store)
+    return store
 
 
 def open_store_with(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cmp_to_key
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -62,8 +63,19 @@ class _Resolver:
             sound, damaged = [framed(leaf) for leaf, _ in damaged], []
         found = self._name(self._real(sound) if sound else [])
         found += (self._aside("damaged", leaf, fault) for leaf, fault in damaged)
-        found += (self._aside("fragment", leaf, None) for leaf in leaves if leaf.start)
+        found += (self._aside("fragment", leaf, None) for leaf in leaves if leaf.start and not self._is_in(leaf, sound))
         return found
+
+    def _is_in(self, fragment: Lineage, whole: list[Lineage]) -> bool:
+        """Whether a lost beginning has been captured again, with this fragment's bytes after it."""
+        with suppress(DamageError):
+            for lineage in whole:
+                key = b"holds" + lineage.id + fragment.id
+                if (holds := self.history.derived.get(key, bool)) is None:
+                    self.history.derived.put(key, holds := fragment.shared_with(lineage) == len(fragment))
+                if holds:
+                    return True
+        return False
 
     def _sort_out(self, leaves: list[Lineage]) -> tuple[list[Lineage], list[tuple[Lineage, Fault]], bool]:
         sound, damaged, has_sound_state = [], [], False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dsh_keeper.history import sightings
-from dsh_keeper.reports import Problem
+from dsh_keeper.reports import Problem, Severity
 from dsh_keeper.vault.pack import file_name
 from dsh_keeper.vault.vault import Vault
 
@@ -31,9 +31,11 @@ def gaps(keeper_dir: Path | None, vault: Vault) -> Iterator[Problem]:
             yield from about_pack(code, f"Pack {file_name(pack_id)} {fact}.", sessions, ADVICE)
 
 
-def about_pack(code: str, fact: str, sessions: list[str], advice: str) -> Iterator[Problem]:
+def about_pack(
+    code: str, fact: str, sessions: list[str], advice: str, severity: Severity = "error"
+) -> Iterator[Problem]:
     """One problem for each conversation that is affected, or one for the pack if none is known to be."""
     for session in sessions:
-        yield Problem(code, f"{fact} That affects {session}. {advice}", "error", session)
+        yield Problem(code, f"{fact} That affects {session}. {advice}", severity, session)
     if not sessions:
-        yield Problem(code, f"{fact} {advice}", "error")
+        yield Problem(code, f"{fact} {advice}", severity)

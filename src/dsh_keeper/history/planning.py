@@ -22,10 +22,12 @@ from dsh_keeper.history.placing import Action, Placement, Wanted
 from dsh_keeper.history.preflight import Preflight
 from dsh_keeper.history.survey import open_log
 from dsh_keeper.reports import KeeperError, Problem
+from dsh_keeper.vault.records import Key
 
 
 class Options(NamedTuple):
     sessions: Collection[str] = ()  # ids, prefixes or titles; all if empty
+    keys: Collection[Key] | None = None  # only these
     dry_run: bool = False
     maps: Collection[Mapping] = ()
     forks: bool = False

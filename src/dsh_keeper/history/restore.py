@@ -80,7 +80,8 @@ class _Restore:
     def run(self) -> None:
         history, names = self.history, self.options.sessions
         chosen = history.with_subagents([history.find(name) for name in names]) if names else list(history)
-        chosen = [conversation for conversation in chosen if not conversation.is_forgotten]
+        keys = self.options.keys
+        chosen = [one for one in chosen if not one.is_forgotten and (keys is None or one.key in keys)]
         history.prepare(chosen)
         # Forks come last, because whether one is a duplicate depends on what the home shows of its parent.
         chosen.sort(key=lambda conversation: (forking.parent_key(conversation) is not None, conversation.key))

@@ -29,13 +29,12 @@ def last_seen(keeper_dir: Path, copy: Vault) -> dict[bytes, list[str]]:
     return sighting.packs if sighting else {}
 
 
-def remember(keeper_dir: Path, copy: Vault, authority: Vault | None = None) -> None:
-    """Note what a copy holds. For a copy that was only listed, `authority` knows what its packs are."""
-    known, before = authority or copy, last_seen(keeper_dir, copy)
-    excused = known.replaced | known.catalogue.written_off
+def remember(keeper_dir: Path, copy: Vault) -> None:
+    """Note what a copy holds. A pack stays noted until it is replaced or written off."""
+    before, excused = last_seen(keeper_dir, copy), copy.replaced | copy.catalogue.written_off
     packs = {pack_id: names for pack_id, names in before.items() if pack_id not in excused}
-    for pack_id in (known.packs.keys() & copy.files.keys()) - packs.keys() - excused:
-        packs[pack_id] = sessions_in(known.packs[pack_id].pack)
+    for pack_id in copy.packs.keys() - packs.keys() - excused:
+        packs[pack_id] = sessions_in(copy.packs[pack_id].pack)
     if packs != before:
         _memo(keeper_dir, copy, short_hash(copy.store.location)).save(Sighting(copy.store.location, now(), packs))
 

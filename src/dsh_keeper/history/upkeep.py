@@ -110,9 +110,9 @@ def erase_forgotten(ctx: Context, vault: Vault, report: Report) -> None:
                 report.add("NOT_ERASED", message)
 
 
-def collect(ctx: Context, copy: Vault, authority: Vault | None = None) -> int:
+def collect(ctx: Context, copy: Vault) -> int:
     """Delete what is past its grace period or holds forgotten content."""
     is_ours = copy.store.path is not None and copy.store.path.is_relative_to(ctx.keeper_dir)
-    files = compaction.collectable(copy, OWN_GRACE_SECONDS if is_ours else GRACE_SECONDS, authority).files
+    files = compaction.collectable(copy, OWN_GRACE_SECONDS if is_ours else GRACE_SECONDS).files
     compaction.delete_files(copy, files)
     return len(files)

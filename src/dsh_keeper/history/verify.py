@@ -15,7 +15,7 @@ from dsh_keeper.storage.store import Entry
 from dsh_keeper.threads import CORES, batches, in_parallel
 from dsh_keeper.vault import lifecycle
 from dsh_keeper.vault.pack import Pack, Piece
-from dsh_keeper.vault.records import BlobPart, FileVersion, Segment
+from dsh_keeper.vault.records import BlobPart, FileVersion, Segment, Stored
 from dsh_keeper.vault.vault import PackFile, Vault
 
 _REPAIR = "Run `keeper repair`, with --from if you have another copy."
@@ -46,8 +46,9 @@ def verify_copy(ctx: Context, known: Vault, *, remembered: bool = True) -> Verif
     """Nothing is taken from `known` but its key. `remembered`: compare with, and update, what was seen before."""
     while True:
         vault = Vault(known.store, known.id, known.master_key).refresh()
+        history = History(vault)
         try:
-            problems = list(_problems(ctx, vault, remembered))
+            problems = list(_problems(ctx, history, remembered))
         except FileNotFoundError:  # another process has collected a pack that it had compacted
             if not _has_changed(vault):
                 raise
@@ -57,7 +58,7 @@ def verify_copy(ctx: Context, known: Vault, *, remembered: bool = True) -> Verif
     if remembered:
         sightings.remember(ctx.keeper_dir, vault)
     size = sum(file.entry.size for file in vault.packs.values())
-    counted = totals(list(History(vault)), vault)
+    counted = totals(list(history), vault)
     return VerifyReport(vault.store.location, vault.id, len(vault.packs), size, counted, problems=problems)
 
 
@@ -79,39 +80,40 @@ def find_damage(ctx: Context, vault: Vault) -> list[Damage]:
 
 
 def _has_changed(vault: Vault) -> bool:
-    before = vault.files.keys() - set()
+    before = set(vault.files)
     vault.list_files()
     return vault.files.keys() != before
 
 
-def _problems(ctx: Context, vault: Vault, remembered: bool) -> Iterator[Problem]:
+def _problems(ctx: Context, history: History, remembered: bool) -> Iterator[Problem]:
+    vault = history.vault
     yield from gaps(ctx.keeper_dir if remembered else None, vault)
     for pack, entry, lost in find_damage(ctx, vault):
         if entry.size < pack.size:
             continue  # reported as cut short
         if lost:
             fact = f"Pack {entry.name} has {len(lost)} altered or unreadable piece{'s' * (len(lost) > 1)}."
-            yield from about_pack("PIECE_DAMAGED", fact, _affected(vault, lost), _REPAIR)
+            yield from about_pack("PIECE_DAMAGED", fact, affected(history, [piece.record for piece in lost]), _REPAIR)
         else:
             yield from about_pack("PACK_DAMAGED", f"Pack {entry.name} is altered, but nothing is lost.", [], _REPAIR)
     for file in lifecycle.stale_files(vault):
         if file.content is not None:
             code = "SLOT_DAMAGED" if file.name.startswith("keys/") else "MARKER_DAMAGED"
             yield Problem(code, f"{file.name} is {'altered' if file.exists else 'missing'}. {_REPAIR}", "error")
-    yield from _broken_chains(vault)
+    yield from _broken_chains(history)
 
 
-def _affected(vault: Vault, lost: list[Piece]) -> list[str]:
-    records = [piece.record for piece in lost]
+def affected(history: History, records: list[Stored]) -> list[str]:
+    """The conversations that need these records."""
     sessions = {r.conversation[0] for r in records if isinstance(r, Segment | FileVersion) and r.conversation}
     if blobs := {record.sha256 for record in records if isinstance(record, BlobPart)}:
-        referring = (c for c in History(vault) if any(reference.sha256 in blobs for reference in c.references))
+        referring = (c for c in history if any(reference.sha256 in blobs for reference in c.references))
         sessions.update(conversation.id for conversation in referring)
     return sorted(sessions)
 
 
-def _broken_chains(vault: Vault) -> Iterator[Problem]:
-    history, catalogue = History(vault), vault.catalogue
+def _broken_chains(history: History) -> Iterator[Problem]:
+    catalogue = history.vault.catalogue
     # Once the user has been told of a loss, what is left of its chains is no new damage.
     severity: Severity = "note" if catalogue.written_off else "error"
     for key in catalogue.conversations:
@@ -121,8 +123,7 @@ def _broken_chains(vault: Vault) -> Iterator[Problem]:
                 message = f"{key[0]} is forgotten, but turns arrived later. `keeper forget` removes those too."
                 yield Problem("ARRIVED_AFTER_FORGET", message, "note", key[0])
             continue
-        ids = {segment.id for segment in conversation.segments} if conversation else set()
-        if conversation is None or any(s.parent and s.parent not in ids for s in conversation.segments):
+        if conversation is None or any(branch.kind == "fragment" for branch in conversation.branches):
             is_undone = any(getattr(r, "conversation", None) == key for r in catalogue.removal_records.values())
             message = f"Part of {key[0]} has no beginning in this copy. {ADVICE}"
             yield Problem("CHAIN_BROKEN", message, "note" if is_undone else severity, key[0])

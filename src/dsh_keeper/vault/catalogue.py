@@ -15,6 +15,7 @@ from dsh_keeper.vault.records import (
     Key,
     Predecessor,
     Preference,
+    Record,
     Segment,
     Slot,
     SlotRemoval,
@@ -76,7 +77,7 @@ class Catalogue:
             elif isinstance(record, Keepsake):
                 self.keepsakes[record.id] = record
 
-    def is_forgotten(self, record: AnyRecord) -> bool:
+    def is_forgotten(self, record: Record) -> bool:
         if isinstance(record, Segment):  # a fork can have the very same segment
             return record.conversation in self.forgets and record.conversation in self._forgotten.get(record.id, ())
         return isinstance(record, Stored | Keepsake) and record.id in self._forgotten

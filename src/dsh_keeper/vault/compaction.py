@@ -77,24 +77,18 @@ def erase_forgotten(vault: Vault, device: str) -> list[PackFile]:
     return damaged
 
 
-def collectable(copy: Vault, grace_seconds: float, authority: Vault | None = None) -> Collectable:
-    """Files that a pack in the same copy replaces. That pack is read and verified first.
-
-    `authority` knows the packs of a copy that has only been listed.
-    """
-    known, now = authority or copy, time.time()
+def collectable(copy: Vault, grace_seconds: float) -> Collectable:
+    """Files that a pack in the same copy replaces. That pack is read and verified first."""
+    now = time.time()
     doomed: set[bytes] = set()
-    for pack_id, file in known.packs.items():
-        entries, index = copy.files.get(pack_id), file.pack.index
-        if not entries or not index.replaces:
-            continue
-        is_ripe = not grace_seconds or now - entries[0].modified >= grace_seconds
-        present = copy.files.keys() & (index.replaces if is_ripe else index.erases)
-        if present - doomed and is_sound(copy, PackFile(file.pack, entries[0])):
+    for file in copy.packs.values():
+        is_ripe = not grace_seconds or now - file.entry.modified >= grace_seconds
+        present = copy.files.keys() & (file.pack.index.replaces if is_ripe else file.pack.index.erases)
+        if present - doomed and is_sound(copy, file):
             doomed |= present
     files = [entry for pack_id in sorted(doomed) for entry in copy.files[pack_id]]
     files += (e for e in copy.strays if e.name.endswith(TEMPORARY_SUFFIX) and now - e.modified > ABANDONED_SECONDS)
-    return Collectable(files, len((copy.files.keys() & known.replaced) - doomed))
+    return Collectable(files, len((copy.files.keys() & copy.replaced) - doomed))
 
 
 def delete_files(copy: Vault, files: list[Entry]) -> None:

@@ -25,6 +25,10 @@ def new_id(rotated_from: str | None = None) -> str:
     return f"{rotations:02x}{os.urandom(7).hex()}"
 
 
+def is_id(name: str) -> bool:
+    return _ID.fullmatch(name) is not None
+
+
 def marker(vault_id: str) -> bytes:
     return msgspec.json.encode({"format": FORMAT, "id": vault_id}) + b"\n"
 
@@ -38,7 +42,7 @@ def read_marker(store: Store, vault_id: str) -> bytes | None:
 
 def find_vaults(store: Store) -> list[str]:
     """The ids of the vaults in a store. The first is the one in force."""
-    names = sorted((e.name for e in store.entries() if e.is_folder and _ID.fullmatch(e.name)), reverse=True)
+    names = sorted((e.name for e in store.entries() if e.is_folder and is_id(e.name)), reverse=True)
     markers = {name: text for name in names if (text := read_marker(store, name)) is not None}
     for text in markers.values():
         _refuse_other_format(store, text)

@@ -48,9 +48,9 @@ def make_slot(vault: Vault, device: str, secret: str, label: str, *, portable: b
     return Slot(device, now(), slot_id, slots.wrap(vault.id, slot_id, vault.master_key, secret), label, portable)
 
 
-def stale_files(copy: Vault, authority: Vault | None = None) -> Iterator[StaleFile]:
-    """In a safe order: new slots, the marker, then removed slots. `authority` is a copy with all the records."""
-    catalogue = (authority or copy).catalogue
+def stale_files(copy: Vault) -> Iterator[StaleFile]:
+    """In a safe order: new slots, the marker, then removed slots."""
+    catalogue = copy.catalogue
     files = slots.slot_files(copy.store, copy.id)
     by_name = {entry.name: entry for _, entry in files}
     for slot_id, slot in catalogue.slots.items():
@@ -63,8 +63,8 @@ def stale_files(copy: Vault, authority: Vault | None = None) -> Iterator[StaleFi
     yield from (StaleFile(f"keys/{entry.name}", None, True) for slot_id, entry in files if slot_id in removed)
 
 
-def write_small_files(copy: Vault, authority: Vault | None = None) -> int:
-    stale = list(stale_files(copy, authority))
+def write_small_files(copy: Vault) -> int:
+    stale = list(stale_files(copy))
     for file in stale:
         if file.content is None:
             copy.store.delete(f"{copy.id}/{file.name}")

@@ -93,7 +93,7 @@ class Lineage:
 
     def shared_with(self, other: Bytes) -> int:
         """The length of the common prefix."""
-        shared = self.shared_segments(other) if isinstance(other, Lineage) else 0
+        shared = self.start or (self.shared_segments(other) if isinstance(other, Lineage) else 0)
         if shared == len(other):
             return shared
         for segment, end in self.spans(shared):

@@ -62,10 +62,13 @@ class Vault:
                 self.strays.append(entry)
         self.files = files
 
-    def refresh(self) -> Vault:
-        """Catch up with the store. Packs are written once, so one that was read is not read again."""
+    def refresh(self, hint: Vault | None = None) -> Vault:
+        """Catch up with the store. Packs are written once, so one that was read is not read again.
+
+        Nor is one that `hint`, another copy, has read or knows to be replaced.
+        """
         with self._lock:
-            while not self._load():
+            while not self._load(hint):
                 pass
         return self
 
@@ -151,17 +154,17 @@ class Vault:
                 if piece.end <= file.entry.size:
                     self._places.setdefault(piece.record.content, []).append((file, piece))
 
-    def _load(self) -> bool:
+    def _load(self, hint: Vault | None) -> bool:
         """False if a pack was collected between listing and reading."""
         self.list_files()
         live: dict[bytes, PackFile] = {}
         replaced: set[bytes] = set()
         for pack_id, entries in self.files.items():  # largest first, so that most replaced packs are never opened
-            if pack_id in replaced:
+            if pack_id in replaced or (hint and pack_id in hint.replaced):
                 continue
-            known = self.packs.get(pack_id)
+            known = self.packs.get(pack_id) or (hint.packs.get(pack_id) if hint else None)
             try:
-                if known and known.entry[:2] == entries[0][:2]:
+                if known and known.entry.size == entries[0].size:
                     file: PackFile | None = PackFile(known.pack, entries[0])
                 else:
                     file = next(filter(None, (self.open_pack(pack_id, entry) for entry in entries)), None)
@@ -181,7 +184,7 @@ class Vault:
 
     def _settle(self, found: dict[bytes, PackFile]) -> None:
         live = {pack_id: file for pack_id, file in found.items() if pack_id not in self.replaced}
-        kept = all(pack_id in live and live[pack_id].pack is file.pack for pack_id, file in self.packs.items())
+        kept = all(one in live and live[one].entry.size == file.entry.size for one, file in self.packs.items())
         new = [file for pack_id, file in live.items() if pack_id not in self.packs]
         records = [record for file in new for record in file.records()]
         if kept and self.packs and not any(isinstance(record, Forget | Undo) for record in records):

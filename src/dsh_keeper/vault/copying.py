@@ -1,0 +1,58 @@
+"""Between two copies of one vault: copy the files that the target lacks, then prove the copy."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Callable
+from typing import NamedTuple
+
+from dsh_keeper.threads import in_parallel
+from dsh_keeper.vault.vault import PackFile, Vault
+
+_TRANSFERS = 3  # each holds a pack in memory, and then what is read back
+
+
+class Copied(NamedTuple):
+    files: int
+    bytes: int
+    unsound: list[PackFile]  # damaged or unfinished at the source, and so not copied
+
+
+def lacking(source: Vault, target: Vault) -> list[PackFile]:
+    def is_there(file: PackFile) -> bool:
+        held = target.packs.get(file.pack.id)
+        return held.entry.size == held.pack.size if held else file.pack.id in target.replaced
+
+    return [file for file in source.packs.values() if not is_there(file)]
+
+
+def copy_packs(
+    source: Vault, target: Vault, files: list[PackFile], advance: Callable[[int], object], *, read_back: bool = True
+) -> Copied:
+    """Each pack is verified before it is written, so damage never spreads. An interrupted copy resumes by pack."""
+
+    def copy(file: PackFile) -> bool | None:
+        pack, name = file.pack, target.path(file.pack.name)
+        try:
+            data = source.reader(file.entry)(0, min(file.entry.size, pack.size))
+        except FileNotFoundError:
+            return None  # compacted meanwhile: its replacement goes with the next copy
+        if not pack.check(lambda offset, size: memoryview(data)[offset : offset + size], len(data))[0]:
+            return False
+        target.store.write(name, data)
+        if read_back and target.store.read(name, 0, len(data)) != data:
+            target.store.delete(name)
+            raise OSError(errno.EIO, "What was written does not read back the same", target.store.location)
+        return True
+
+    copied, unsound = [], []
+    try:
+        for file, is_done in zip(files, in_parallel(copy, files, _TRANSFERS), strict=True):
+            advance(file.pack.size)
+            if is_done:
+                copied.append(file.pack)
+            elif is_done is False:
+                unsound.append(file)
+    finally:
+        target.adopt(copied)
+    return Copied(len(copied), sum(pack.size for pack in copied), unsound)
