@@ -6,6 +6,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+MAX_ANCHOR_CHARS = 20_000
+
 Wording = Annotated[str, Meta(max_length=2000)]
 Phrase = Annotated[str, Meta(min_length=1, max_length=1000)]
 # Relative, with forward slashes, no `..` and nothing that Windows forbids.
@@ -21,7 +23,7 @@ class _Group(Struct, rename="camel", frozen=True, kw_only=True):
 class AnchorSettings(_Group, frozen=True, kw_only=True):
     in_subagents: bool = False
     order: int = 10150
-    max_chars: Annotated[int, Meta(ge=1, le=20_000)] = 800
+    max_chars: Annotated[int, Meta(ge=1, le=MAX_ANCHOR_CHARS)] = 800
     title: Wording = "Current objective"
     intro: Wording = "The user's latest instruction:"
     priorities: Wording = "Precedence: the user's latest instruction > your own last plan > a lead you found yourself."
@@ -52,7 +54,16 @@ class GateSettings(_Group, frozen=True, kw_only=True):
 
 class IntentSettings(_Group, frozen=True, kw_only=True):
     dry_run: bool = False
-    tools: tuple[Phrase, ...] = ("write", "edit", "str_replace_editor", "bash", "pwsh", "terminal_send", "workflow")
+    tools: tuple[Phrase, ...] = (
+        "write",
+        "edit",
+        "str_replace_editor",
+        "bash",
+        "pwsh",
+        "terminal_send",
+        "run_code",
+        "workflow",
+    )
     max_blocks_per_turn: Annotated[int, Meta(ge=0, le=10)] = 1
     min_chars: Annotated[int, Meta(ge=0, le=400)] = 24
 
@@ -67,7 +78,7 @@ class NudgeSettings(_Group, frozen=True, kw_only=True):
 class IrreversibleSettings(_Group, frozen=True, kw_only=True):
     dry_run: bool = False
     allow: tuple[Phrase, ...] = ()
-    ask_timeout_ms: Annotated[int, Meta(ge=0, le=86_400_000)] = 120_000
+    ask_timeout_ms: Annotated[int, Meta(ge=1, le=86_400_000)] = 120_000
 
 
 class GuardSettings(_Group, frozen=True, kw_only=True):
@@ -81,6 +92,7 @@ class GuardSettings(_Group, frozen=True, kw_only=True):
     docs_dir: RelativePath = ".dsh-maintainer-doc-guard"
     only_when_present: bool = False
     in_subagents: bool = False
+    include_subagents: bool = False  # another name for inSubagents
     order: int = 100
     walk_up: Annotated[int, Meta(ge=0, le=32)] = 6
     project_markers: tuple[RelativePath, ...] = (".git",)
