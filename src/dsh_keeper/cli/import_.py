@@ -10,6 +10,7 @@ from dsh_keeper.cli.parsing import Parser
 from dsh_keeper.cli.restore import add_restore_options, restore_options
 from dsh_keeper.cli.running import context
 from dsh_keeper.history.importing import ImportReport, import_vault
+from dsh_keeper.history.standing import Standing
 from dsh_keeper.places import absolute
 from dsh_keeper.text import restore
 from dsh_keeper.text.verify import holdings
@@ -20,7 +21,7 @@ EXAMPLES = (
     "keeper import --from E:/keeper-transfer --apply",
     "keeper import --from ~/.dsh/history-keeper --apply",
 )
-_STANDINGS = {
+_STANDINGS: dict[Standing, str] = {
     "new": "new",
     "ahead": "ahead of this vault",
     "diverged": "diverged",

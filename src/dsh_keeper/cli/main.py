@@ -16,11 +16,11 @@ from dsh_keeper import __version__
 from dsh_keeper.cli.commands import COMMANDS
 from dsh_keeper.cli.parsing import Parser
 from dsh_keeper.reports import KeeperError, Report, UsageError, explained
+from dsh_keeper.text import problems
 from dsh_keeper.wording import inert
 
 INTERRUPTED = 130
 _PROBLEMS_SHOWN = 50
-_LABELS = {"note": "note", "skip": "skipped", "error": "error"}
 
 
 class Markup(str):
@@ -66,11 +66,8 @@ def main(argv: list[str]) -> int:
     for line in render(report) if render else ():
         print(line if isinstance(line, Markup) else inert(line))
     sys.stdout.flush()
-    problems = sorted(report.problems, key=lambda problem: problem.severity == "note")
-    for problem in problems[:_PROBLEMS_SHOWN]:
-        print(inert(f"keeper: {_LABELS[problem.severity]}: {problem.message} [{problem.code}]"), file=sys.stderr)
-    if len(problems) > _PROBLEMS_SHOWN:
-        print(f"keeper: and {len(problems) - _PROBLEMS_SHOWN} more, which --json lists", file=sys.stderr)
+    for line in problems.render(report.problems, _PROBLEMS_SHOWN):
+        print(inert(f"keeper: {line}"), file=sys.stderr)
     return code
 
 

@@ -78,7 +78,7 @@ def _forget(ctx: Context, history: History, conversation: Conversation, kept: se
     blobs = ({reference.sha256 for reference in conversation.references} & catalogue.blob_parts.keys()) - kept
     report.attachments += len(blobs)
     kept |= blobs  # a subagent may refer to the same one
-    stored = [record for record in conversation.records if isinstance(record, Stored)]
+    stored: list[Stored] = [record for record in conversation.records if isinstance(record, Stored)]
     stored += (part for one in blobs | {k.sha256 for k in keepsakes} for part in catalogue.blob_parts.get(one, ()))
     report.bytes += sum(record.size for record in stored)
     marks: set[tuple[int, bytes]] = set()

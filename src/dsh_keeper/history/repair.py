@@ -131,7 +131,9 @@ class _Repair:
         history = ctx.history()
         for record, sessions in self.lost_records:
             if not _is_held(history, record):
-                report.lost += (Loss(session, _describe(record, session)) for session in sessions or [None])
+                report.lost += [Loss(one, _describe(record, one)) for one in sessions] or [
+                    Loss(None, _describe(record))
+                ]
         local, known = LocalHome(ctx, history), {conversation.id for conversation in history}
         for pack_id, sessions in self.lost_packs.items():
             name = file_name(pack_id)
@@ -196,7 +198,7 @@ def _is_held(history: History, record: Stored) -> bool:
     return False
 
 
-def _describe(record: Stored, session: str | None) -> str:
+def _describe(record: Stored, session: str | None = None) -> str:
     if isinstance(record, Segment):
         return f"bytes {record.start:,} to {record.end:,} of {session}'s {record.stream}"
     if isinstance(record, BlobPart):

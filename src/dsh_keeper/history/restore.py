@@ -252,9 +252,13 @@ class _Restore:
         if unopened and not refusal:
             text = f"has {count(unopened, 'other branch', 'other branches')}. `keeper restore --forks` opens them."
             self.planner.note("OTHER_BRANCHES", conversation, text)
-        elif not unopened and refusal and (self.shown[conversation.key] or refusal.code == "DUPLICATE_ID"):
-            if refusal.code != "LOCAL_AHEAD":  # the home now shows everything, so nothing is left to refuse
-                del self.refusals[conversation.key]
+        elif not unopened and refusal and self._is_about_branches(conversation.key, refusal):
+            del self.refusals[conversation.key]  # the home now shows everything
+
+    def _is_about_branches(self, key: Key, refusal: KeeperError) -> bool:
+        if refusal.code == "DIVERGED":
+            return bool(self.shown[key])  # else the home's own side is not in the vault yet
+        return refusal.code in ("DUPLICATE_ID", "WOULD_HIDE_LOCAL_WORK")
 
     def _refuse(self, conversation: Conversation, refusal: KeeperError) -> None:
         is_routine = self.options.syncing or forking.parent_key(conversation) is not None

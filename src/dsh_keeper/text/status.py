@@ -30,7 +30,8 @@ def _risks(report: StatusReport) -> Iterator[str]:
     open_ = report.unprotected
     if uncaptured := [session for session in open_.uncaptured if session not in open_.quarantined]:
         new = f"{count(len(set(uncaptured)), 'conversation')} with {size(open_.uncaptured_bytes)} not captured"
-        yield f"{new}. Run `keeper snapshot`."
+        is_watched = report.plugin.hooks == "attached" and not report.plugin.problems
+        yield f"{new}. {'The plugin captures them shortly' if is_watched else 'Run `keeper snapshot`'}."
     for session, rules in open_.quarantined.items():
         yield f"{session} is quarantined for {', '.join(rules)}. Rotate the secret, then `keeper snapshot --force`."
     if open_.unreadable:
@@ -42,7 +43,8 @@ def _risks(report: StatusReport) -> Iterator[str]:
     if open_.only_on_this_machine:
         yield "The history is only on this machine. Run `keeper sync REMOTE` or `keeper export --to DIR`."
     if open_.not_yet_copied:
-        yield f"New turns of {count(len(open_.not_yet_copied), 'conversation')} are only on this machine. Sync or export."
+        waiting = count(len(open_.not_yet_copied), "conversation")
+        yield f"New turns of {waiting} are only on this machine. Run `keeper sync` or `keeper export`."
 
 
 def _facts(report: StatusReport) -> Iterator[tuple[str, str]]:
