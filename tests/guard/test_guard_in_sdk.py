@@ -74,7 +74,7 @@ def test_the_anchor_is_current_from_the_first_step_and_never_changes_what_was_se
 def test_a_short_instruction_costs_under_150_tokens(dsh):
     request = turn(dsh, "session-4971181b-c83d-4d69-b056-7f981a8c359c", "Fix the failing login test.")[0]
     (anchor,), (reminder,) = shown(request, ANCHOR), shown(request, REMINDER)
-    assert len(anchor + reminder) * 0.3 < 150  # DeepSeek's rule of thumb for English
+    assert len(anchor + reminder) / 3.2 < 150  # characters per token of this text, by GPT-2's tokenizer
 
 
 def test_wording_clipping_and_switches_apply_at_once(machine, dsh):

@@ -87,7 +87,7 @@ def test_a_fork_keeps_the_state_and_gets_a_copy_of_the_documents(machine, web):
     assert "the plan at the fork" in sent[-1]
     assert (len(sent), nudges(sent[-1]), len(shown(sent[-1], ANCHOR))) == (3, [], 1)
     assert "Release 2.0" in web.command(fork, "/keeper pin")["text"]
-    assert "edited since your last turn" in shown(turn(web, "trunk", "Grow it further.")[0], REMINDER)[-1]
+    assert "Edited since your last turn" in shown(turn(web, "trunk", "Grow it further.")[0], REMINDER)[-1]
 
 
 def test_the_user_is_asked_about_an_irreversible_command_with_and_without_approval_cards(tmp_path):

@@ -1,9 +1,11 @@
 """What the panel stands on: editing documents, the knobs and the audit log."""
 
+from pathlib import Path
+
 import pytest
 
 from dsh_keeper.guard import audit, documents, knobs
-from dsh_keeper.guard.decisions import Decision
+from dsh_keeper.guard.decisions import Counters, Decision
 from dsh_keeper.guard.state import State
 from dsh_keeper.reports import KeeperError
 from dsh_keeper.settings import file
@@ -97,3 +99,9 @@ def test_replay_names_what_it_cannot_read(tmp_path):
     put(tmp_path / "dsh/sessions/--work--/broken/session.v4.jsonl.zstd", "not a frame")
     assert codes(report("guard", "replay", "--session", "absent", exits=2)) == {"NO_SUCH_SESSION"}
     assert codes(report("guard", "replay", exits=3)) == {"BAD_FRAME"}
+
+
+def test_the_manual_names_every_setting_and_counter():
+    manual, counters = (Path(__file__).parents[2] / "docs/guard.md").read_text(encoding="utf-8"), Counters()
+    keys = [key.removeprefix("guard.") for key in file.flatten(file.Settings()) if key.startswith("guard.")]
+    assert [name for name in (*keys, *counters.counts, *counters.last) if f"`{name}`" not in manual] == []

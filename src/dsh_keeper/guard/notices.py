@@ -78,11 +78,11 @@ def _news(state: State, modified: float, settings: GuardSettings) -> str:
     """A reason to speak of documents that the model already knows of."""
     started, ended, steps = state.last_turn
     if state.compacted:
-        return "Your context was just compacted: read them again."
+        return "Context was just compacted: reread them."
     if state.step == 0 and 0 < ended < int(modified * 1000):
-        return "They were edited since your last turn: read them again."
+        return "Edited since your last turn: reread them."
     if state.step == 0 and 0 < settings.nudge.after_steps <= steps and modified * 1000 < started:
-        return "Your last long turn left them untouched: update what is out of date."
+        return "A long turn left them untouched: update them."
     return ""
 
 

@@ -97,7 +97,7 @@ class GuardSettings(_Group, frozen=True, kw_only=True):
     walk_up: Annotated[int, Meta(ge=0, le=32)] = 6
     project_markers: tuple[RelativePath, ...] = (".git",)
     title: Wording = "Maintainer documents"
-    intro: Wording = "These notes outlast compaction. Keep them current in long tasks."
+    intro: Wording = "Notes that outlast compaction. Keep them current."
     anchor: AnchorSettings = AnchorSettings()
     gate: GateSettings = GateSettings()
     intent: IntentSettings = IntentSettings()
