@@ -18,7 +18,7 @@ from rig.host import PATIENCE
 from rig.programs import require
 from rig.waiting import until
 
-_QUIET_BROWSER = (
+QUIET_BROWSER = (
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
@@ -126,7 +126,7 @@ class Web:
         from playwright.sync_api import sync_playwright
 
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=require("chromium"), args=_QUIET_BROWSER)
+            browser = playwright.chromium.launch(executable_path=require("chromium"), args=QUIET_BROWSER)
             page = browser.new_page(**{"locale": "en-US", "viewport": {"width": 1300, "height": 800}, **options})
             page.set_default_timeout(PATIENCE * 500)
             # With only loopback the browser calls itself offline, and the UI would not connect.

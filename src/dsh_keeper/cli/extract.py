@@ -91,8 +91,8 @@ def _form(args: Namespace, out: Path | None) -> str:
             raise UsageError("USAGE", "A raw log could drive the terminal. Give --out, or pipe it to a program.")
         return "report" if "json" in args else "jsonl" if args.jsonl else "markdown"
     form = _FORMS.get(out.suffix.lower())
-    if form and form != "jsonl" and args.jsonl:
-        raise UsageError("USAGE", f"--jsonl does not go with a {out.suffix} file. Drop it, or name a .jsonl file.")
+    if form in ("markdown", "html") and (args.jsonl or args.raw):
+        raise UsageError("USAGE", f"--jsonl and --raw do not go with a {out.suffix} file. Name a .jsonl or .zstd file.")
     if not (form or args.jsonl or args.raw):
         raise UsageError("USAGE", f"The name {out.name} does not say what to write. End it in .md, .jsonl or .html.")
     return "jsonl" if args.jsonl else form or "log"

@@ -18,6 +18,7 @@ from dsh_keeper.history.branches import Branch, framed
 from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import Conversation
 from dsh_keeper.history.digests import runs
+from dsh_keeper.history.masking import Masking
 from dsh_keeper.reports import Data, KeeperError, Problem, Report
 from dsh_keeper.vault.blobs import read_blob
 from dsh_keeper.vault.vault import DamageError
@@ -62,15 +63,16 @@ def open_transcript(ctx: Context, session: str, options: Options) -> Transcript:
     if layout.generation(branch.stream) > NEWEST_KNOWN_FORMAT:
         message = f"{conversation.id} has a newer log format than keeper knows, so its transcript may lack parts."
         problems.append(Problem("NEWER_FORMAT", f"{message} --raw gives all of it.", "note", conversation.id))
+    masking = Masking(ctx, show_secrets=options.show_secrets)
     heading = Heading(
         conversation.id,
-        reading.title_of(conversation, show_secrets=options.show_secrets),
+        masking.title(conversation),
         conversation.origin.cwd,
         conversation.history.device_name(branch.device),
         moment(conversation.key[1]),
         None if branch.kind == "visible" else f"{branch.id} ({branch.kind})",
     )
-    clean = reading.cleaner(ctx, show_secrets=options.show_secrets)
+    clean = masking.of(conversation)
     entries = _shortened(transcript.entries(_events(conversation, branch, problems), clean), options)
     return Transcript(heading, entries, partial(_image, conversation, problems), problems)
 

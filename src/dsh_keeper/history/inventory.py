@@ -10,8 +10,8 @@ from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import Conversation, History, likeliest_parent
 from dsh_keeper.history.digests import Scan, counts_as_secret
 from dsh_keeper.history.local import LocalHome, State
+from dsh_keeper.history.masking import Masking
 from dsh_keeper.history.preflight import Preflight, Verdict
-from dsh_keeper.history.reading import title_of
 from dsh_keeper.history.selection import Filters, last_activity, select
 from dsh_keeper.reports import Data, Report
 from dsh_keeper.vault.records import Key
@@ -69,13 +69,13 @@ def inventory(
     scan = Scan(ctx.settings.secret_scan, ctx.settings.secret_scan_entropy)
     history.digests.prepare((branch.lineage for one in lacking for branch in one.branches), scan)
     chosen.sort(key=lambda one: (one.owner != own, history.device_name(one.owner), one.owner, -last_activity(one)))
-    items = []
+    items, masking = [], Masking(ctx, show_secrets=show_secrets)
     for conversation, depth in _nested(history, chosen):
         visible, origin = conversation.visible, conversation.origin
         verdict = preflight.verdict(visible) if visible else Verdict(False, reason="the vault lacks its beginning")
         item = Item(
             session_id=conversation.id,
-            title=title_of(conversation, show_secrets=show_secrets),
+            title=masking.title(conversation),
             project=origin.cwd,
             device=history.device_name(conversation.owner),
             device_id=conversation.owner,
@@ -101,19 +101,18 @@ def _nested(history: History, chosen: list[Conversation]) -> Iterator[tuple[Conv
     namesakes: dict[str | None, list[Conversation]] = {}
     for conversation in history:
         namesakes.setdefault(conversation.id, []).append(conversation)
-    left = {conversation.key for conversation in chosen}
+    listed = {conversation.key for conversation in chosen}
     children: dict[Key | None, list[Conversation]] = {None: []}
     for one in chosen:
         parents = namesakes.get(one.origin.parent_session) if one.origin.is_subagent else None
         parent = likeliest_parent(one, parents).key if parents else None
-        children.setdefault(parent if parent in left else None, []).append(one)
-    waiting = [(one, 0) for one in reversed(children[None] + chosen)]  # all, as headers may name each other as parents
+        is_under = parent is not None and parent in listed and parent[1] < one.key[1]  # the order rules out loops
+        children.setdefault(parent if is_under else None, []).append(one)
+    waiting = [(one, 0) for one in reversed(children[None])]
     while waiting:
         conversation, depth = waiting.pop()
-        if conversation.key in left:
-            left.remove(conversation.key)
-            yield conversation, depth
-            waiting.extend((child, depth + 1) for child in reversed(children.get(conversation.key, ())))
+        yield conversation, depth
+        waiting.extend((child, depth + 1) for child in reversed(children.get(conversation.key, ())))
 
 
 def _other(conversation: Conversation, branch: Branch) -> OtherBranch:

@@ -3,28 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 
-from dsh_keeper import scanning
 from dsh_keeper.dsh import frames, layout
 from dsh_keeper.dsh.frames import LogError
-from dsh_keeper.dsh.transcript import Clean
-from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import Conversation
 from dsh_keeper.history.digests import Run
 from dsh_keeper.reports import KeeperError, Problem
 from dsh_keeper.vault.tree import Lineage
 from dsh_keeper.vault.vault import DamageError
-from dsh_keeper.wording import one_line
-
-
-def cleaner(ctx: Context, *, show_secrets: bool) -> Clean:
-    """A rule that the settings allow is still masked: allowing it says what to capture, not what to show."""
-    return str if show_secrets else partial(scanning.mask, entropy=ctx.settings.secret_scan_entropy)
-
-
-def title_of(conversation: Conversation, *, show_secrets: bool) -> str:
-    return one_line(conversation.summary.title or "", 200) if show_secrets else conversation.title
 
 
 def blocks(lineage: Lineage, run: Run) -> Iterator[bytes | KeeperError]:

@@ -16,6 +16,7 @@ from dsh_keeper.history import reading
 from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import Conversation
 from dsh_keeper.history.digests import Run, runs
+from dsh_keeper.history.masking import Masking
 from dsh_keeper.history.selection import Filters, select
 from dsh_keeper.reports import Data, Problem, Report
 from dsh_keeper.scanning.query import Query
@@ -78,7 +79,7 @@ class _Found(NamedTuple):
 
 def search(ctx: Context, text: str, options: Options = Options()) -> SearchReport:  # noqa: B008
     """The newest pieces come first, so a common word is done as soon as it has enough hits."""
-    query, clean = Query(text, regex=options.regex), reading.cleaner(ctx, show_secrets=options.show_secrets)
+    query, masking = Query(text, regex=options.regex), Masking(ctx, show_secrets=options.show_secrets)
     history, limit = ctx.history(), options.limit
     chosen = select(history, options.filters)
     pieces = sorted((piece for one in chosen for piece in _pieces(one)), key=lambda piece: -piece.latest)
@@ -89,7 +90,7 @@ def search(ctx: Context, text: str, options: Options = Options()) -> SearchRepor
         return not 0 < limit < len(found) or piece.latest >= found[limit].time
 
     def work(batch: list[_Piece]) -> tuple[int, list[_Found]]:
-        return sum(map(_size, batch)), [one for piece in batch for one in _examine(piece, query, clean, problems)]
+        return sum(map(_size, batch)), [one for piece in batch for one in _examine(piece, query, masking, problems)]
 
     with ctx.progress("Searching", sum(map(_size, pieces))) as advance:
         for size, fresh in in_parallel(work, batches(takewhile(may_matter, pieces), _size, CHUNK_BYTES // 2)):
@@ -100,7 +101,7 @@ def search(ctx: Context, text: str, options: Options = Options()) -> SearchRepor
     found = _newest_first(found)
     shown = found[: limit or None]
     history.prepare(list({one.piece.conversation for one in shown}))
-    hits = [_hit(one, show_secrets=options.show_secrets) for one in shown]
+    hits = [_hit(one, masking) for one in shown]
     troubles = [problems[message] for message in sorted(problems)]
     return SearchReport(hits, len(found) > len(hits), len(chosen), problems=ctx.notes + troubles)
 
@@ -121,7 +122,8 @@ def _size(piece: _Piece) -> int:
     return piece.run.end - piece.run.start
 
 
-def _examine(piece: _Piece, query: Query, clean: Clean, problems: dict[str, Problem]) -> Iterator[_Found]:
+def _examine(piece: _Piece, query: Query, masking: Masking, problems: dict[str, Problem]) -> Iterator[_Found]:
+    clean = masking.of(piece.conversation)
     for block in reading.blocks(piece.conversation.branches[piece.branch].lineage, piece.run):
         if not isinstance(block, bytes):
             problem = reading.unreadable(piece.conversation, block)
@@ -161,12 +163,12 @@ def _newest_first(found: list[_Found]) -> list[_Found]:
     ]
 
 
-def _hit(found: _Found, *, show_secrets: bool) -> Hit:
+def _hit(found: _Found, masking: Masking) -> Hit:
     conversation = found.piece.conversation
     branch = conversation.branches[found.piece.branch]
     return Hit(
         conversation.id,
-        reading.title_of(conversation, show_secrets=show_secrets),
+        masking.title(conversation),
         conversation.origin.cwd,
         conversation.history.device_name(found.piece.run.segment.device),
         None if branch.kind == "visible" else branch.id,

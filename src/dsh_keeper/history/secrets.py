@@ -7,6 +7,7 @@ from datetime import datetime
 from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import Conversation
 from dsh_keeper.history.digests import Scan, counts_as_secret, runs
+from dsh_keeper.history.masking import Masking
 from dsh_keeper.history.selection import last_activity
 from dsh_keeper.reports import Data, Report
 from dsh_keeper.wording import moment
@@ -42,6 +43,7 @@ def secrets(ctx: Context, sessions: list[str]) -> SecretsReport:
     chosen = history.with_subagents([history.find(name) for name in sessions]) if sessions else list(history)
     history.digests.prepare((branch.lineage for one in chosen for branch in one.branches), scan)
     report = SecretsReport([], {} if sessions else ctx.device.profile().quarantined, len(chosen), problems=ctx.notes)
+    masking = Masking(ctx)
     found: dict[bytes, Secret] = {}
     for conversation in sorted(chosen, key=last_activity, reverse=True):
         seen: set[bytes] = set()
@@ -51,7 +53,7 @@ def secrets(ctx: Context, sessions: list[str]) -> SecretsReport:
                     seen.add(finding.fingerprint)
                     name, when = None if branch.kind == "visible" else branch.id, moment(last_activity(conversation))
                     secret = found.setdefault(finding.fingerprint, Secret(finding.rule, finding.hint, []))
-                    secret.places.append(Place(conversation.id, conversation.title, name, finding.line, when))
+                    secret.places.append(Place(conversation.id, masking.title(conversation), name, finding.line, when))
         if not _is_scanned(conversation, scan):
             message = f"Some of {conversation.id} cannot be read, so it is not scanned. Run `keeper verify`."
             report.add("PIECE_DAMAGED", message, "error", conversation.id)

@@ -95,4 +95,5 @@ RULES = (
     _assignment(b"", _BARE, b"", values.is_bare_credential),
 )
 ENTROPY = Rule("high-entropy", _ENCODED + b"{40}", _ENCODED + b"*", rb"(?:^|[^A-Za-z0-9+/_=-])", values.is_dense)
+SHAPELESS = ("bearer", "url-password", "secret-assignment")  # rules that know a value only by what stands before it
 RULE_IDS = tuple(dict.fromkeys(rule.id for rule in (*RULES, ENTROPY)))

@@ -34,8 +34,8 @@ def scan(data: Buffer, *, entropy: bool = False, markers: tuple[str, ...] = ()) 
     judged = [0] * len(rules)  # no byte is judged twice by one rule, which keeps hostile input linear
     for index, end in engine.ends(data):
         if index >= len(rules):
-            marker = markers[index - len(rules)]
-            marked.append(Match(marker, end - len(marker.encode()), end))
+            literal = markers[index - len(rules)]
+            marked.append(Match(literal, end - len(literal.encode()), end))
         elif end > judged[index] and (match := _locate(rules[index], data, judged[index], end)):
             judged[index] = match.end
             if _is_real(rules[index], data, match):
@@ -48,7 +48,7 @@ def mask(text: str, *, entropy: bool = False) -> str:
     data = text.encode(errors="surrogatepass")
     parts, kept = [], 0
     for match in scan(data, entropy=entropy):
-        parts += [data[kept : match.start], f"[masked {match.rule}]".encode()]
+        parts += [data[kept : match.start], stand_in(match.rule).encode()]
         kept = match.end
     return b"".join([*parts, data[kept:]]).decode(errors="surrogatepass") if parts else text
 
@@ -60,8 +60,12 @@ def mask_cut(text: str) -> str:
     for length in range(1, len(_FILLER)):
         for match in scan(data + _FILLER[:length]):
             if match.start < len(data) < match.end:
-                return f"{data[: match.start].decode(errors='surrogatepass')}[masked {match.rule}]"
+                return data[: match.start].decode(errors="surrogatepass") + stand_in(match.rule)
     return masked
+
+
+def stand_in(rule: str) -> str:
+    return f"[masked {rule}]"
 
 
 def hint(match: Match, data: Buffer) -> str:
@@ -99,7 +103,7 @@ def _joined(matches: list[Match]) -> list[Match]:
 @cache
 def _engine(entropy: bool, markers: tuple[str, ...]) -> Engine:
     triggers = [rule.lead + rule.start + rule.after for rule in ((*RULES, ENTROPY) if entropy else RULES)]
-    return Engine(triggers + [re.escape(marker.encode()) for marker in markers], cached=True)
+    return Engine(triggers + [re.escape(literal.encode()) for literal in markers], cached=True)
 
 
 @cache

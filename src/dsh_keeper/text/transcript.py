@@ -86,23 +86,26 @@ def _json_line(value: object) -> str:
 
 
 def _body(kind: str, text: str) -> str:
-    if kind in ("call", "result", "command") or not _stays_text(text):
-        fence = _longer_than_any_backticks(text, 3)
-        return f"{fence}\n{text.rstrip()}\n{fence}"
-    if kind in ("reasoning", "notice"):
-        return "\n".join(f"> {line}".rstrip() for line in text.rstrip().split("\n"))
-    return text.rstrip()
+    text = text.rstrip()
+    prose = "\n".join(f"> {line}".rstrip() for line in text.split("\n")) if kind in ("reasoning", "notice") else text
+    if kind not in ("call", "result", "command") and _stays_text(prose):
+        return prose
+    fence = _longer_than_any_backticks(text, 3)
+    return f"{fence}\n{text}\n{fence}"
 
 
 def _stays_text(text: str) -> bool:
     """False if a viewer would run HTML in it, fetch an image, or let an open code block swallow what follows."""
     if not _MAY_ACT.search(text):
         return True
-    if len(text) > MAX_MARKDOWN_CHARS:
+    if len(text) > MAX_MARKDOWN_CHARS or text[0].isspace():  # an indent could join a list in the message before
         return False
     blocks = _viewer().parse(f"{text}\n\n# end")
-    kinds = {token.type for block in blocks for token in (block, *(block.children or ()))}
-    return blocks[-1].type == "heading_close" and not kinds & {"html_block", "html_inline", "image"}
+    return blocks[-1].type == "heading_close" and not any(
+        token.type in ("html_block", "html_inline", "image") or (token.type == "text" and "![" in token.content)
+        for block in blocks
+        for token in (block, *(block.children or ()))
+    )
 
 
 @cache
