@@ -10,6 +10,7 @@ from dsh_keeper.history.original.sealed import Objects
 from rig.chat import Chat
 from rig.cli import codes, keeper, report
 from rig.original import PASSPHRASE, OriginalVault, sha
+from rig.tokens import github_token, noise
 
 CHAT = Chat("chat:1").user("One").reply("Two").user("Three")
 BYSTANDER = Chat("bystander", version=0).user("Hello")
@@ -75,6 +76,24 @@ def test_the_side_that_the_original_shows_stays_visible_and_the_archived_one_rea
     assert conversions[0] == conversions[1]
 
 
+def test_import_and_merge_take_every_side_and_a_second_import_adds_nothing(old, home, tmp_path):
+    shown, archived = CHAT.copy().reply("Shown"), CHAT.copy().user("Later").reply("Archived")
+    side = {"sessionId": CHAT.id, "chunks": old.chunks(archived.frames)}
+    old.publish("laptop", {CHAT.id: old.chunks(shown.frames)}, archived={"key@1": side})
+    report("import", "--from", old.folder, "--apply")
+    assert shown.path(home).read_bytes() == b"".join(shown.frames)
+    vault = tmp_path / "keeper" / "vault"
+    before = files(vault)
+    report("import", "--from", old.folder, "--apply")
+    assert files(vault) == before
+    (key := tmp_path / "key").write_text(PASSPHRASE)
+    merged = tmp_path / "merged"
+    report("merge", "--a", old.folder, "--a-key", key, "--b", vault, "--out", merged, "--out-key", key)
+    for store in (vault, merged):
+        [item] = report("inventory", "--store", store)["sessions"]
+        assert (item["device"], item["localState"], len(item["archived"])) == ("laptop", "identical", 1)
+
+
 def test_both_sides_survive_when_two_devices_wrote_one_chunk_number(old):
     old.publish("desktop", {CHAT.id: old.chunks(CHAT.copy().reply("Short side").frames)})
     old.publish("laptop", {CHAT.id: old.chunks(CHAT.copy().reply("Long side").user("More").frames)[4:]})
@@ -83,6 +102,14 @@ def test_both_sides_survive_when_two_devices_wrote_one_chunk_number(old):
         "Short ": False,
         "Long ": True,
     }
+
+
+def test_a_frame_larger_than_a_segment_restores_and_secrets_are_flagged(old, home):
+    chat = Chat("large").user(noise(1_600_000)).user(github_token())
+    old.publish("laptop", {chat.id: old.chunks([b"".join(chat.frames)])})
+    on(old, "restore")
+    assert chat.path(home).read_bytes() == b"".join(chat.frames)
+    assert on(old, "status")["flagged"] == ["large"]
 
 
 def test_a_reset_hides_what_was_listed_before_it(old, home):

@@ -45,7 +45,7 @@ def as_page(transcript: Transcript) -> Iterator[str]:
         f"<title>{title}</title>\n<style>\n{_style()}</style></head>\n"
         f"<body><header><h1>{title}</h1><dl>{facts}</dl></header>\n<main>\n"
     )
-    markdown = _Markdown("js-default", {"highlight": _highlighted, "breaks": True}).disable("image")
+    markdown = _Markdown("js-default", {"highlight": _highlighted, "breaks": True, "maxNesting": 20}).disable("image")
     for speaker, entry in words.with_speakers(transcript):
         if speaker:
             yield f'<h2 class="speaker">{speaker} <small>{words.when(entry)}</small></h2>\n'

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from dsh_keeper.dsh import frames, layout
 from dsh_keeper.dsh.frames import LogError
 from dsh_keeper.dsh.header import Header, read_header
+from dsh_keeper.history import digests
 from dsh_keeper.history.conversations import History
 from dsh_keeper.history.original import chains
 from dsh_keeper.history.original.manifests import Blob, Chunk, Listing, Union
@@ -105,7 +106,7 @@ class _Conversion:
         return last, fault
 
     def _segments(self, listing: Listing, chain: list[Chunk]) -> Iterator[tuple[Segment, Buffer]]:
-        first, parent, at = None, None, 0
+        first, parent, at, at_frame_start = None, None, 0, True
         for chunk, data in chains.checked(self.objects, chain):
             device, time = listing.chunks[chunk]
             self.devices.add(device)
@@ -115,12 +116,13 @@ class _Conversion:
             if frames.whole_frames(data, compressed=True)[0] < len(data):
                 raise OriginalError("FRAME_GAP", f"chunk {chunk.seq} is not made of whole frames")
             for cut in frames.cuts(data, 0, compressed=True):
-                place = first.conversation, first.stream, parent, at
-                segment = Segment(
-                    device, time, content_hash(cut.data), len(cut.data), *place, cut.frames, Ending(cut.whole)
-                )
+                content, place = (content_hash(cut.data), len(cut.data)), (first.conversation, first.stream, parent, at)
+                digest = b""  # that of a frame in several parts is computed when it is needed
+                if cut.whole and at_frame_start:
+                    digest = digests.encode(digests.compute([cut.data], first.stream, digests.Scan(secrets=True)))
+                segment = Segment(device, time, *content, *place, cut.frames, Ending(cut.whole), digest)
                 yield segment, cut.data
-                parent, at = segment.id, segment.end
+                parent, at, at_frame_start = segment.id, segment.end, cut.whole
 
     def _add_header(self, header: Header, listing: Listing, device: str, time: int) -> StreamHeader:
         # A file name that disagrees with its header disables the host, so the header outranks the manifest.
