@@ -13,7 +13,7 @@ from dsh_keeper.guard.actions import action_of
 from dsh_keeper.guard.continuations import is_continuation
 from dsh_keeper.guard.decisions import Counters
 from dsh_keeper.guard.shell.place import Place
-from dsh_keeper.guard.state import SOURCE, State
+from dsh_keeper.guard.state import PINNED, SOURCE, State
 from dsh_keeper.settings.guard import GuardSettings
 from rig.guarded import DOCS, EXPLAINED, put
 
@@ -87,6 +87,21 @@ def test_only_a_person_sets_the_objective(tmp_path, kind):
     talk = Conversation(tmp_path)
     talk.start("Do something else.", kind)
     assert talk.state.objective == "Do the task."
+
+
+@pytest.mark.parametrize(
+    ("command", "reply", "pin"),
+    [
+        ("keeper", PINNED + "a goal", "a goal"),
+        ("keeper", "Pinned: a title found by search  (s)\n", ""),
+        ("goal", PINNED + "x", ""),
+    ],
+)
+def test_only_the_reply_to_a_pin_pins(tmp_path, command, reply, pin):
+    talk = Conversation(tmp_path)
+    talk.log("command/run", {"commandId": "1", "name": command})
+    talk.log("command/done", {"commandId": "1", "kind": "success", "text": reply})
+    assert talk.state.pin == pin
 
 
 def test_a_child_adopts_its_delegation_once(tmp_path):

@@ -18,7 +18,8 @@ from dsh_keeper.dsh.events import Event, field, text_of
 from dsh_keeper.guard.continuations import is_continuation
 
 SOURCE = "dsh-keeper"
-PINNED, UNPINNED = "Pinned: ", "Unpinned."  # the reply to `/keeper pin` is the only trace that the host keeps of it
+# The reply to `/keeper pin` is all that the host logs of it. No other reply has either of these for a first line.
+PINNED, UNPINNED = "Pinned:\n", "Unpinned."
 
 _LOOKING_TOOLS = ("read", "str_replace_editor", "bash", "pwsh")
 _MAX_LOOKS = 500

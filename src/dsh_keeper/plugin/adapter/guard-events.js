@@ -36,10 +36,11 @@ const SLIM = {
 /**
  * @param {HostValue} session
  * @param {number} start
+ * @param {number} end
  */
-export function eventsFrom(session, start) {
+export function eventsOf(session, start, end) {
   const events = []
-  for (const { type, seq, time, data, surfaceOp, sourceEventSeqs } of session.snapshotEvents(start)) {
+  for (const { type, seq, time, data, surfaceOp, sourceEventSeqs } of session.snapshotEvents(start, end)) {
     if (surfaceOp?.op === 'replace') events.push({ type, seq, surfaceOp, sourceEventSeqs })
     else if (Object.hasOwn(SLIM, type)) events.push({ type, seq, time, data: SLIM[type](data) })
   }

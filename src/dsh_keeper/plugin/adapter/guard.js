@@ -1,6 +1,8 @@
 // The guard's seams: before each step and each tool call. `plugin/guard.py` is the other end.
 import { randomUUID } from 'node:crypto'
-import { eventsFrom, slimArguments, slimMessage } from './guard-events.js'
+import { eventsOf, slimArguments, slimMessage } from './guard-events.js'
+
+const BATCH = 20_000 // events in one message, so that Python does not seem hung while it reads a long history
 
 export const inject = ['tools', 'sessions']
 
@@ -17,18 +19,12 @@ export function apply(ctx, bridge) {
    * @param {AbortSignal} [signal]
    */
   async function consult(method, session, question, signal) {
-    /** @param {number} start */
-    const send = (start) => {
-      const { header, seq: end } = session
-      sent.set(session, end)
-      const update = {
-        header,
-        root: start ? undefined : rootOf(header),
-        start,
-        end,
-        events: eventsFrom(session, start),
-      }
-      return bridge.call(method, { ...update, ...question }, { signal })
+    /** @param {number} from */
+    const send = (from) => {
+      let start = from
+      for (; session.seq - start > BATCH; start += BATCH)
+        bridge.call('guard/open', update(session, start, start + BATCH))
+      return bridge.call(method, { ...update(session, start, session.seq), ...question }, { signal })
     }
     try {
       let answer = await send(sent.get(session) ?? 0)
@@ -37,6 +33,17 @@ export function apply(ctx, bridge) {
     } catch (/** @type {HostValue} */ error) {
       bridge.notify('guard/failure', String(error?.name)) // a host that has changed must not lose its turn to us
     }
+  }
+
+  /**
+   * @param {HostValue} session
+   * @param {number} start
+   * @param {number} end
+   */
+  function update(session, start, end) {
+    const { header } = session
+    sent.set(session, end)
+    return { header, root: start ? undefined : rootOf(header), start, end, events: eventsOf(session, start, end) }
   }
 
   /**
