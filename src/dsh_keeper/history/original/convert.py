@@ -116,11 +116,22 @@ class _Conversion:
             if frames.whole_frames(data, compressed=True)[0] < len(data):
                 raise OriginalError("FRAME_GAP", f"chunk {chunk.seq} is not made of whole frames")
             for cut in frames.cuts(data, 0, compressed=True):
-                content, place = (content_hash(cut.data), len(cut.data)), (first.conversation, first.stream, parent, at)
                 digest = b""  # that of a frame in several parts is computed when it is needed
                 if cut.whole and at_frame_start:
                     digest = digests.encode(digests.compute([cut.data], first.stream, digests.Scan(secrets=True)))
-                segment = Segment(device, time, *content, *place, cut.frames, Ending(cut.whole), digest)
+                segment = Segment(
+                    device,
+                    time,
+                    content_hash(cut.data),
+                    len(cut.data),
+                    first.conversation,
+                    first.stream,
+                    parent,
+                    at,
+                    cut.frames,
+                    Ending(cut.whole),
+                    digest,
+                )
                 yield segment, cut.data
                 parent, at, at_frame_start = segment.id, segment.end, cut.whole
 
