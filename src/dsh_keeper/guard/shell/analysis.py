@@ -11,7 +11,7 @@ from dsh_keeper.guard.shell.programs import find_program
 from dsh_keeper.guard.shell.run import Interpreter, Run, TooComplexError
 from dsh_keeper.guard.shell.words import UNKNOWN, Words, shown
 
-MAX_CHARACTERS = 1_000_000
+MAX_CHARACTERS = 500_000
 _SHELLS: dict[Shell, Interpreter] = {"bash": bash.interpret, "pwsh": pwsh.interpret, "cmd": cmd.interpret}
 
 

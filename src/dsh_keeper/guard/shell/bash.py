@@ -17,6 +17,7 @@ _SUBSTITUTIONS = names("command_substitution process_substitution arithmetic_exp
 _REDIRECTS = names("file_redirect heredoc_redirect herestring_redirect")
 _SEQUENCES = names("program compound_statement subshell do_group")
 _BACKTICKS = re.compile(r"(?<!\\)`([^`]*)`")
+_EXTENDED_GLOB = re.compile(r"""(?<=[\s/])[!@+]\([^()\s'"]*\)""")
 _LOOPS_IN_FULL = 32
 
 
@@ -27,9 +28,14 @@ def interpret(run: Run, source: str, args: Words, stdin: Words) -> Words:
     return _Bash(run).interpret(source.replace("\r\n", "\n").removeprefix("\ufeff"), stdin)
 
 
+def _masked(run: Run, source: str) -> bytes:
+    """The grammar takes an extended glob such as `!(keep)` for a subshell."""
+    return as_ascii(_EXTENDED_GLOB.sub(lambda glob: "x" * len(glob[0]), source))
+
+
 class _Bash(Walker):
     def __init__(self, run: Run) -> None:
-        super().__init__(run, _LANGUAGE, as_ascii)
+        super().__init__(run, _LANGUAGE, _masked)
         self._functions: dict[str, tuple[str, Node]] = {}
         self._aliases: dict[str, str] = {}
         self._late_arguments: dict[int, list[Node]] = {}
@@ -174,7 +180,7 @@ class _Bash(Walker):
             run.variables["$@"], self._functions[name] = outer, function
             return output
         if name in self._aliases:
-            name, *args = *self._aliases[name].split(), *args
+            name, *args = *(self._aliases[name].split() or [name]), *args
         match name:
             case "cd" | "pushd":
                 folders = Options(args).operands or [run.place.home]
@@ -191,7 +197,7 @@ class _Bash(Walker):
             case "trap":
                 self._traps += Options(args).operands[:1]
             case "alias":
-                self._aliases.update(arg.split("=", 1) for arg in args if arg.partition("=")[2].strip())
+                self._aliases |= {arg.partition("=")[0]: arg.partition("=")[2] for arg in args}
             case "read" | "mapfile" | "readarray":
                 options = Options(args, "a d n N p u")
                 targets = options.operands + options.values("a") or ["REPLY"]

@@ -33,7 +33,7 @@ def expand(run: Run, text: str, results: list[Words], context: Context) -> Words
     if context != "argument":
         return _pieces(run, text, results, context)
     words: Words = []
-    for spelling in _braces(text) if "{" in text else [text]:
+    for spelling in _braces(run, text) if "{" in text else [text]:
         for word in _pieces(run, spelling, results, context):
             fields = [field for field in word.split(_BREAK) if field]
             words += fields or ([""] if spelling[:1] in ("'", '"') and "@" not in spelling else [])
@@ -46,6 +46,7 @@ def variable(run: Run, name: str) -> Words | None:
 
 
 def assign(run: Run, name: str, value: Words, *, export: bool = False) -> None:
+    run.step(len(value) // 16)
     export = export or name in run.variables or name in run.place.env
     run.variables.pop(f"${name}", None)
     run.variables[name if export else f"${name}"] = value
@@ -63,11 +64,12 @@ def unescaped(text: str) -> str:
     return _ESCAPE.sub(character, text)
 
 
-def _braces(text: str) -> Words:
+def _braces(run: Run, text: str) -> Words:
     done: Words = []
     pending = [text]
     while pending:
         word = pending.pop()
+        run.step(1 + len(word) // 200)
         group = next((match for match in _BRACES.finditer(word) if match[1]), None)
         if not group:
             done.append(word)
@@ -90,6 +92,7 @@ def _pieces(run: Run, text: str, results: list[Words], context: Context) -> Word
     for index, piece in enumerate(pieces):
         if not piece:
             continue
+        run.step(len(words[0]) // 20_000)
         if index % 2 == 0:
             value = [piece]
         elif piece[0] == "\\":

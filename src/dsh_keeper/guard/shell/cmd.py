@@ -21,7 +21,7 @@ def interpret(run: Run, source: str, args: Words, stdin: Words) -> Words:
 def _sequence(run: Run, tokens: Words, stdin: Words) -> Words:
     output: Words = []
     start = depth = 0
-    run.step(len(tokens) // 10)
+    run.step(len(tokens) // 2)
     for index, token in enumerate([*tokens, "\n"]):
         depth = max(0, depth + (token == "(") - (token == ")"))
         # The body of `for` reaches to the end of the line.
@@ -100,6 +100,7 @@ def _expand(run: Run, token: str) -> Words:
     text = re.sub(r"\^(.)", r"\1", token).replace('"', "")
     words, position = [""], 0
     for match in _VARIABLE.finditer(text):
+        run.step()
         value = run.variables.get(f"${match[1]}") if match[1] else run.environment(match[2] or match[3] or "")
         words = joined(joined(words, [text[position : match.start()]]), value or [UNKNOWN])
         position = match.end()

@@ -61,9 +61,9 @@ def call(run: Run, name: str, spelled: str, arguments: list[Argument], stdin: Wo
         return []
     if name not in _CMDLETS and name not in _WIPES:
         return [UNKNOWN] if _ONLY_LOOKS.match(name) else None
-    if Bound(arguments, "").has("whatif") or run.variables.get("$whatifpreference") == ["True"]:
-        if name in _WIPES or name.startswith(("remove", "move", "copy", "rename", "set", "new")):
-            return []
+    pretends = Bound(arguments, "").has("whatif") or run.variables.get("$whatifpreference") == ["True"]
+    if pretends and (name in _WIPES or name.startswith(("remove", "move", "copy", "rename", "set", "new"))):
+        return []
     with run.command([spelled, *flattened(arguments), *(stdin if name == "remove-item" else [])]):
         if name in _WIPES:
             run.stop(f"{spelled} wipes a disk or a volume.")
@@ -77,8 +77,9 @@ def selected(paths: Words, condition: str) -> Words:
     """What passes `Where-Object`. Naming a few exceptions still leaves everything else."""
     if re.search(r"""(?i)-(?:eq|like|in)\W+\.git(?![\w])""", condition):
         return [f"{path.rpartition('/')[0]}/.git" for path in paths]
-    selects = re.search(r"(?i)-[ci]?(?:eq|like|match|in|contains|lt|le|gt|ge)\b|with\(|test-path|get-", condition)
-    return narrowed(paths) if selects else paths
+    selects = re.search(r"(?i)-[ci]?(?:eq|like|match|in|contains|lt|le|gt|ge)\b", condition)
+    excepts = re.search(r"(?i)-[ci]?(?:ne|not\w+)\b|iscontainer|\{\s*\$_\s*\}", condition)
+    return paths if excepts and not selects else narrowed(paths)
 
 
 def _filtered(bound: Bound, paths: Words, recursive: bool) -> Words:

@@ -19,7 +19,7 @@ def member(owners: Words, name: str) -> Words:
         return [leaf(owner) for owner in owners]
     if name in ("parent", "directory", "directoryname", "psparentpath"):
         return [parent(owner) for owner in owners]
-    return [SOME if name in ("guid", "ticks", "id", "year") else UNKNOWN]
+    return [SOME if name in ("guid", "ticks", "id", "year", "now", "utcnow", "today") else UNKNOWN]
 
 
 def method(run: Run, owners: Words, name: str, args: list[Words]) -> Words:

@@ -10,7 +10,7 @@ import os
 import posixpath
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from dsh_keeper import places
@@ -71,7 +71,7 @@ class Place:
         if path[:1] == "~" and path[1:2] in ("", "/", "\\"):
             path = self.home + path[1:]
         path = self._absolute(path, cwd or self.workspace)
-        if self.native and "\0" not in path and self._is_local(path):
+        if self._is_local(path):
             folder, _, name = path.rpartition("/")
             keep = not follow and name not in ("", ".", "..")
             try:
@@ -89,12 +89,16 @@ class Place:
         """Whether one resolved path is the other, or below it."""
         return f"{self.fold(path)}/".startswith(self.fold(folder).rstrip("/") + "/")
 
+    def exists(self, path: str, test: Callable[[str], bool] = os.path.lexists) -> bool:
+        """Whether this machine is known to have a resolved path."""
+        return self._is_local(path) and test(path)
+
     def is_absolute(self, path: str) -> bool:
         return path[:1] == "/" or bool(_DRIVE.match(path)) or (self.windows and path[:1] == "\\")
 
     def _is_local(self, path: str) -> bool:
         # Looking at a network path would connect to whichever server a command names.
-        return bool(_DRIVE.match(path)) == self.windows
+        return self.native and bool(_DRIVE.match(path)) == self.windows
 
     def _absolute(self, path: str, cwd: str) -> str:
         if self.windows or _DRIVE.match(path):

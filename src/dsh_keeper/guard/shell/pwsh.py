@@ -103,10 +103,6 @@ class _PowerShell(Walker):
     def on_integer_literal(self, node: Node, stdin: Words) -> Words:
         return [self.text(node)]
 
-    def on_range_expression(self, node: Node, stdin: Words) -> Words:
-        self.in_turn(node.named_children, [])
-        return [SOME]
-
     def on_additive_expression(self, node: Node, stdin: Words) -> Words:
         left, right = (self.visit(side, []) for side in (node.children[0], node.children[-1]))
         return left + right if len(left) != 1 else joined(left, right or [""])
@@ -144,13 +140,12 @@ class _PowerShell(Walker):
             if owner.type == "type_literal":
                 return dotnet.static(self.run, self.text(owner), self.text(name).lower(), args)
             owners = self.visit(owner, [])
-            if blocks := [word for word in owners + [word for arg in args for word in arg] if word in self._blocks]:
+            blocks = [word for word in owners + [word for arg in args for word in arg] if word in self._blocks]
+            if blocks and self.text(name).lower() == "where":
+                return cmdlets.selected(owners, self._source_of(blocks[0]))
+            if blocks:
                 return self._invoke(blocks[0], [], owners)
             return dotnet.method(self.run, owners, self.text(name).lower(), args)
-
-    def on_invokation_foreach_expression(self, node: Node, stdin: Words) -> Words:
-        owners, blocks = self.visit(node.children[0], []), self.in_turn(node.named_children[1:], [])
-        return [word for block in blocks for word in self._invoke(block, [], owners)]
 
     def on_command(self, node: Node, stdin: Words) -> Words:
         elements = node.children[:1] + [each for child in node.children[1:] for each in child.named_children]

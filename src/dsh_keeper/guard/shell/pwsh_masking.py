@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 
+from dsh_keeper.guard.shell.run import Run
 from dsh_keeper.guard.shell.words import as_ascii, names
 
 
@@ -18,10 +19,10 @@ def _parenthesised(depth: int) -> str:
 
 
 SUBEXPRESSION = rf"\${_parenthesised(5)}"
-STRING = rf"""@'\s*?\n.*?\n'@|@"\s*?\n.*?\n"@|'(?:''|[^'])*+'|"(?:`.|""|{SUBEXPRESSION}|[^"])*+\""""
+STRING = rf"""@'[ \r]*\n.*?(?:\n'@|\Z)|@"[ \r]*\n.*?(?:\n"@|\Z)|'(?:''|[^'])*+'|"(?:`.|""|{SUBEXPRESSION}|[^"])*+\""""
 VARIABLE = r"\$(?:\{[^}]*+\}|(?:\w+:(?=\w))?\w+|[?$^])"
 _TYPE = r"\[(?:[^][\n]|\[[^][\n]*+\])*+\]"
-_SKIPPED = re.compile(r"(?:[ \t\r]|`\r?\n|<#.*?#>|#[^\n]*+)++", re.DOTALL)
+_SKIPPED = re.compile(r"(?:[ \t\r]|`\r?\n|<#.*?(?:#>|\Z)|#[^\n]*+)++", re.DOTALL)
 _STRING = re.compile(STRING, re.DOTALL)
 _WORD = re.compile(rf"(?:{STRING}|{SUBEXPRESSION}|\$\{{[^}}]*+\}}|@\{{\w+\}}|`.|>&\d|[^\s;|&,(){{}}])++", re.DOTALL)
 _MEMBERS = re.compile(rf"(?:\.\w+|::\w+|{_TYPE})*+")
@@ -38,7 +39,7 @@ _KEYWORD = re.compile(
 _BEFORE_STATEMENT = names("return throw exit = in")
 
 
-def masked(source: str) -> bytes:
+def masked(run: Run, source: str) -> bytes:
     text = bytearray(as_ascii(source))
     mode = "start"  # or "arguments", "expression", "key" (of a hash table) or "stage" (after a pipe)
     enclosing: list[tuple[str, str]] = []
@@ -49,6 +50,7 @@ def masked(source: str) -> bytes:
         return end
 
     while position < len(source):
+        run.step()
         character = source[position]
         if skipped := _SKIPPED.match(source, position):
             position = overwrite(skipped.end(), b" ")
@@ -67,8 +69,13 @@ def masked(source: str) -> bytes:
                 position = members.end()
             elif opener == "{" and mode == "expression":
                 mode = "start"
+            elif opener == "param(":  # the grammar wants a line break here
+                mode = "start"
+                if source[position : position + 1] == " ":
+                    position = overwrite(position + 1, b";")
         elif (opened := _OPENER.match(source, position)) and (mode != "arguments" or opened[0] != "$("):
-            enclosing.append((opened[0], mode if mode == "arguments" else "expression"))
+            declares = source[max(0, position - 6) : position].lower().strip(" {\n") == "param"
+            enclosing.append(("param(" if declares else opened[0], mode if mode == "arguments" else "expression"))
             mode, position = "key" if opened[0] == "@{" else "start", opened.end()
         elif mode == "arguments":
             word = _WORD.match(source, position)
@@ -96,6 +103,12 @@ def masked(source: str) -> bytes:
             start, mode = position, "expression"
             position = overwrite(string.end(), b"x")
             text[start] = text[position - 1] = ord("'")
+        elif source.startswith("..", position):  # a range, whose ends stand for all of it
+            text[position : position + 2] = b" ,"
+            position += 2
+        elif source[position : position + 8].lower() == ".foreach":  # which the grammar knows in one form only
+            text[position + 1] = ord("x")
+            position += 8
         elif redirection := _REDIRECTION.match(source, position):
             mode, position = "arguments", redirection.end()
         elif token := _TOKEN.match(source, position):

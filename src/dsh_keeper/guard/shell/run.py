@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -15,8 +16,9 @@ from dsh_keeper.guard.shell.place import Place
 from dsh_keeper.guard.shell.words import MAX_WORDS, SOME, UNKNOWN, Words, leaf, shown
 from dsh_keeper.wording import one_line
 
-MAX_STEPS = 50_000
+MAX_STEPS = 200_000
 MAX_NESTING = 24
+MAX_CPU_SECONDS = 1.0
 _MAX_GIT_QUERIES = 16
 _MAX_PATH = 4096
 _NO_FILE = re.compile(r"/dev/(?:null|zero|u?random|tty|std\w+|fd/\d+)|(?i:nul:?|con)|-|")
@@ -75,16 +77,22 @@ class Run:
         self.contents: dict[str, Words] = {}
         """What the command line itself has put into files, which it may go on to run."""
         self.moved: dict[str, str] = {}
+        self.links: dict[str, str] = {}
+        """Links that the command line itself makes, and so are not on the disk yet."""
         self.saved: dict[str, set[str]] = {}
         """For each folder, the kinds of uncommitted work that an earlier git command has put away."""
         self._folders: list[Words] = []
         self._commands: list[Sequence[str]] = []
         self._steps = self._nesting = 0
+        self._deadline = time.thread_time() + MAX_CPU_SECONDS
 
     def step(self, cost: int = 1) -> None:
         self._steps += cost
-        if self._steps > MAX_STEPS:
+        if self._steps > 1000 and self.is_spent():  # short commands never pay for the clock
             raise TooComplexError
+
+    def is_spent(self) -> bool:
+        return self._steps > MAX_STEPS or time.thread_time() > self._deadline
 
     def script(self, shell: Shell, source: str, args: Sequence[str] = (), stdin: Sequence[str] = ()) -> Words:
         """Run source in a new shell process."""
@@ -237,8 +245,11 @@ class Run:
         recursive = recursive or "**" in word
         for path in self.resolve(word, follow=False):
             self.deletes.append(path)
-            self.step(len(self.moved) // 10)
-            for lost in (path, *(old for new, old in self.moved.items() if self.place.inside(new, path))):
+            self.step((len(self.moved) + len(self.links)) // 10)
+            moved = [old for new, old in self.moved.items() if self.place.inside(new, path)]
+            entered = path + "/" * word.endswith("/")
+            linked = [real + path[len(link) :] for link, real in self.links.items() if entered.startswith(f"{link}/")]
+            for lost in (path, *moved, *linked):
                 if label := targets.protected(self.place, lost, recursive=recursive):
                     self.stop(f"It deletes {lost}, and with it {label}.")
                 elif recursive and UNKNOWN in lost:
@@ -252,7 +263,7 @@ class Run:
             self.deletes.append(path)
             if label := targets.protected(self.place, path, recursive=True):
                 self.stop(f"It moves {path} away, and with it {label}.")
-            elif UNKNOWN not in path and not (self.place.native and os.path.isfile(path)):
+            elif UNKNOWN not in path and not self.place.exists(path, os.path.isfile):
                 self.moved[self.resolve(destination)[0]] = path
 
     def stop(self, reason: str) -> None:
@@ -265,7 +276,7 @@ class Run:
 
     def _is_missing(self, folder: str) -> bool:
         is_plain = not any(mark in folder for mark in (UNKNOWN, SOME, "*", "?")) and folder[:2] != "//"
-        return is_plain and self.place.native and os.path.isdir(self.place.workspace) and not os.path.isdir(folder)
+        return is_plain and self.place.exists(self.place.workspace) and not self.place.exists(folder)
 
 
 def _distinct(words: Words) -> Words:

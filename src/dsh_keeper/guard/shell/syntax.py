@@ -8,9 +8,10 @@ from functools import partial
 
 from tree_sitter import Language, Node, Parser
 
-from dsh_keeper.guard.shell.run import Run
+from dsh_keeper.guard.shell.run import Run, TooComplexError
 from dsh_keeper.guard.shell.words import Words
 
+_CHUNK = 1024
 _FRAGMENT = re.compile(r"""(?:"[^"\n]*"|'[^'\n]*'|\$\{[^}\n]*\}|[^;&|\n(){}])+""")
 _KEYWORDS = re.compile(r"(?:\s*(?:do|then|else|elif|if|while|until|!)\s)*")
 _HEREDOC = re.compile(r"""(<<-?\s*['"\\]?(\w+)[^\n]*\n).*?(?:^\s*\2$|\Z)""", re.DOTALL | re.MULTILINE)
@@ -19,13 +20,13 @@ _HEREDOC = re.compile(r"""(<<-?\s*['"\\]?(\w+)[^\n]*\n).*?(?:^\s*\2$|\Z)""", re.
 class Walker:
     """Calls the method `on_<node type>` for each node. Without one, the node's children run in turn."""
 
-    def __init__(self, run: Run, language: Language, prepare: Callable[[str], bytes]) -> None:
+    def __init__(self, run: Run, language: Language, prepare: Callable[[Run, str], bytes]) -> None:
         self.run = run
         self.source = ""
         self._parser, self._prepare = Parser(language), prepare
 
     def interpret(self, source: str, stdin: Words, *, salvage: bool = True) -> Words:
-        root = self._parser.parse(self._prepare(source + "\n")).root_node
+        root = self._parse(self._prepare(self.run, source + "\n"))
         output = self.within(source + "\n", root, stdin)
         if root.has_error and salvage:
             # The shell may well accept what the grammar does not, and a broken tree can hide whole commands.
@@ -34,6 +35,16 @@ class Walker:
                 self.run.step(5)
                 self.interpret(_KEYWORDS.sub("", fragment, count=1), [], salvage=False)
         return output
+
+    def _parse(self, text: bytes) -> Node:
+        if len(text) <= _CHUNK:
+            return self._parser.parse(text).root_node
+        # Recovery from errors can take quadratic time, so the input ends when the time is up.
+        root = self._parser.parse(lambda at, _: b"" if self.run.is_spent() else text[at : at + _CHUNK]).root_node
+        self.run.step(root.descendant_count // 20)
+        if self.run.is_spent():
+            raise TooComplexError
+        return root
 
     def within(self, source: str, node: Node, stdin: Words) -> Words:
         """Run a node of another source, such as a function that was defined there."""
@@ -44,9 +55,10 @@ class Walker:
         return output
 
     def visit(self, node: Node, stdin: Words) -> Words:
-        self.run.step()
         method: Callable[[Node, Words], Words] | None = getattr(self, f"on_{node.type}", None)
-        return method(node, stdin) if method else self.in_turn(node.named_children, stdin)
+        output = method(node, stdin) if method else self.in_turn(node.named_children, stdin)
+        self.run.step(1 + len(output) // 64)
+        return output
 
     def in_turn(self, nodes: Iterable[Node], stdin: Words) -> Words:
         return [word for node in nodes for word in self.visit(node, stdin)]

@@ -42,7 +42,7 @@ def protected(place: Place, path: str, *, recursive: bool) -> str | None:
             if below or any(_matches(pattern[-1], name) for name in _STORED_NAMES):
                 return label
     usual = _USUAL_STORE.search(path)
-    if usual and not place.inside(path, place.workspace) and not _is_scratch(place, path):
+    if usual and not place.inside(path, place.workspace) and not is_scratch(place, path):
         return "DSH's sessions" if usual[1] else "keeper's vault and keys"
     return None
 
@@ -53,7 +53,7 @@ def tree_at_risk(place: Place, path: str) -> str | None:
     if len(pattern) <= len(workspace) and _agree(pattern, workspace):
         return "the workspace itself" if pattern == workspace else "which holds the workspace"
     if pattern[: len(workspace)] != workspace:
-        return None if _is_scratch(place, path) else "outside the workspace and the temporary folder"
+        return None if is_scratch(place, path) else "outside the workspace and the temporary folder"
     below = pattern[len(workspace) :]
     if all(_EVERY_NAME.fullmatch(segment) for segment in below):
         return "everything in the workspace"
@@ -70,7 +70,7 @@ def _is_history(below_git: list[str]) -> bool:
     return named in ([], ["refs"], ["refs", "heads"])
 
 
-def _is_scratch(place: Place, path: str) -> bool:
+def is_scratch(place: Place, path: str) -> bool:
     pattern = _segments(place, path)
     usual = _USUAL_TEMP.match(path)
     for folder in (*place.temp, usual[0]) if usual else place.temp:

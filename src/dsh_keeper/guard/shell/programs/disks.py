@@ -21,6 +21,7 @@ _DESTROYS = {
     "zfs": r"^destroy\b(?!.* -\w*n)",
     "btrfs": r"^sub\w* del",
     "format": r"(?i)(?:^| )[a-z]:",
+    "sdelete": r"(?i)(?:^| )[-/][zc] +\d",
     "vssadmin": r"(?i)^delete\b",
     **dict.fromkeys(("lvremove", "vgremove", "pvremove"), r"^(?!.*(?:--test|-t\b))."),
 }

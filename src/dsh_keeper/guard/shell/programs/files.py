@@ -26,13 +26,15 @@ def _copy(run: Run, call: Call) -> Words:
         return []
     target = folders[0] if folders else sources.pop()
     is_folder = bool(folders) or len(sources) > 1 or target[-1:] in "/\\" or leaf(target) in (".", "..")
-    if not is_folder and not options.has("T") and run.place.native:
-        is_folder = any(path[:2] != "//" and os.path.isdir(path) for path in run.resolve(target))
+    if not is_folder and not options.has("T"):
+        is_folder = any(run.place.exists(path, os.path.isdir) for path in run.resolve(target))
     for source in sources:
         destination = f"{target.rstrip('/')}/{leaf(source)}" if is_folder else target
         if call.name == "mv":
             run.move(source, destination)
-        run.write(destination, replaces=not options.has("n", "no-clobber") or call.name == "ln")
+        elif call.name == "ln":
+            run.links[run.resolve(destination, follow=False)[0]] = run.resolve(source)[0]
+        run.write(destination, replaces=not options.has("n", "no-clobber"))
     return []
 
 
@@ -77,7 +79,13 @@ def _awk(run: Run, call: Call) -> None:
 
 def _dd(run: Run, call: Call) -> None:
     for arg in call.args:
-        if arg.startswith("of="):
+        if (
+            arg.startswith((f"of={UNKNOWN}", "of=/dev/"))
+            and arg.endswith(UNKNOWN)
+            and "count=" not in "".join(call.args)
+        ):
+            run.stop("It overwrites a target that cannot be resolved, and that may be a device.")
+        elif arg.startswith("of="):
             run.write(arg[3:])
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from dsh_keeper.guard.shell.run import Call, Program, Run
 from dsh_keeper.guard.shell.words import SOME, Options, Words, joined, leaf, names
@@ -18,9 +18,8 @@ def _find(run: Run, call: Call) -> Words:
     roots = list(takewhile(lambda arg: arg[:1] != "-" and arg not in ("(", "!"), args))
     rest = iter(args[len(roots) :])
     roots = [root.rstrip("/") or "/." for root in roots or ["."]]
-    # The names that each open bracket has selected so far. None stands for any name.
-    groups: list[tuple[list[str | None], str | None, bool]] = []
-    wanted: list[str | None] = [None]
+    wanted: list[str | None] = [None]  # the name that each alternative selects, or None for any
+    groups: list[tuple[list[str | None], str | None, bool]] = []  # the state before each open bracket
     negated, acts, depth = False, False, ""
 
     def found() -> Words:
@@ -55,6 +54,8 @@ def _find(run: Run, call: Call) -> Words:
             narrow(SOME if next(rest, "") not in ("f", "d") else None)
         elif arg == "-maxdepth":
             depth = next(rest, "")
+        elif arg == "-mindepth" and next(rest, "") not in ("0", "1"):
+            roots = [f"{root}/*" for root in roots]
         elif arg == "-prune":
             if args[args.index(arg) + 1 :][:1] in (["-o"], ["-or"]):
                 next(rest, "")
@@ -62,7 +63,7 @@ def _find(run: Run, call: Call) -> Words:
         elif arg == "-delete":
             acts = True
             for path in found():
-                run.delete(path, recursive=False)
+                run.delete(path, recursive=depth != "0")
         elif arg in _RUNS:
             acts = True
             command = list(takewhile(lambda word: word not in (";", "+"), rest))
@@ -93,9 +94,7 @@ def _fd(run: Run, call: Call) -> Words:
 
 
 def _forfiles(run: Run, call: Call) -> None:
-    given = {
-        switch.lower().replace("-", "/"): value for switch, value in zip(call.args, [*call.args[1:], ""], strict=True)
-    }
+    given = {switch.lower().replace("-", "/"): value for switch, value in pairwise([*call.args, ""])}
     name = given.get("/m", "*")
     name = SOME if "/d" in given and name in ("*", "*.*") else name
     path = f'"{given.get("/p", ".")}/{"**/" if "/s" in given else ""}{name}"'

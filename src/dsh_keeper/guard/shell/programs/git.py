@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable
 
 from dsh_keeper.guard.shell.programs import repository
 from dsh_keeper.guard.shell.run import Call, Program, Run
+from dsh_keeper.guard.shell.targets import is_scratch
 from dsh_keeper.guard.shell.words import SOME, UNKNOWN, Options, Words, leaf, names
 from dsh_keeper.wording import count
 
@@ -21,6 +21,7 @@ _VALUED = {
     "switch": "c C",
     "restore": "s source",
     "clean": "e exclude",
+    "clone": "b o c branch depth origin",
     "push": "o push-option repo",
     "commit": "m F C message",
     "stash": "m message",
@@ -30,6 +31,7 @@ _REGENERATED = re.compile(
     r"node_modules|__pycache__|build|dist|out|target|bin|obj|coverage|\.?venv|\.(?:next|tox|gradle|\w*_?cache)"
     r"|.*\.(?:py[co]|o|class|egg-info|tsbuildinfo)"
 )
+_LOOKS_LIKE_BRANCH = re.compile(r"(?:origin|upstream|feat|feature|(?:bug|hot)?fix|chore|release|dependabot|renovate)/")
 _LOOKS_LIKE_PATH = re.compile(r"^\.|[*?\\]|/$|^:|\.[A-Za-z]\w*$(?<!\.x)|^(?:src|lib|tests?|Makefile|Dockerfile)$")
 
 
@@ -68,8 +70,10 @@ def _output(run: Run, name: str, options: Options) -> Words | None:
         if options.has("show-toplevel", "git-dir"):
             return [run.place.workspace + ("/.git" if options.has("git-dir") else "")] if inside else None
         return [SOME]
+    if options.has("name-only") or (name == "ls-files" and options.has("m", "modified")):
+        return [f"./{SOME}"]
     if name == "ls-files":
-        return [SOME if options.operands or options.has("o", "others", "d", "i") else "**/*"]
+        return [SOME if options.operands or options.has("d", "i", "ignored") else "**/*"]
     return [SOME] if name == "describe" else None
 
 
@@ -81,10 +85,17 @@ def _judge(run: Run, lost: Words | None, what: str) -> None:
         run.stop(f"It discards {what}: {lost[0]}{others}.")
 
 
+def _is_spare(run: Run, folder: str, kind: str) -> bool:
+    """Whether this command line has put such files away, or has itself made the temporary folder that holds them."""
+    if kind in run.saved.get(folder, ()):
+        return True
+    return UNKNOWN not in folder and is_scratch(run.place, folder) and not run.place.exists(folder)
+
+
 def _discard(run: Run, paths: Words, *, staged: bool, untracked: bool = False) -> None:
     """Judge the loss of changes in the working tree, and with `staged` of those in the index too."""
     for folder in run.cwds:
-        if "tracked" in run.saved.get(folder, ()) and not untracked:
+        if _is_spare(run, folder, "untracked" if untracked else "tracked"):
             continue
         query = ["status", "--porcelain", "--ignore-submodules=dirty", "-unormal" if untracked else "-uno"]
         status = repository.ask(run, folder, [*query, "--", *paths])
@@ -109,9 +120,9 @@ def _checkout(run: Run, options: Options) -> None:
 
 
 def _is_path(run: Run, word: str) -> bool:
-    if _LOOKS_LIKE_PATH.search(word):
+    if _LOOKS_LIKE_PATH.search(word) and not _LOOKS_LIKE_BRANCH.match(word):
         return True
-    return run.place.native and any(path[:2] != "//" and os.path.lexists(path) for path in run.resolve(word))
+    return any(map(run.place.exists, run.resolve(word)))
 
 
 def _restore(run: Run, options: Options) -> None:
@@ -134,7 +145,7 @@ def _clean(run: Run, options: Options) -> None:
     query = ["clean", "-n", "-ff", *(f"-{flag}" for flag in "dxX" if options.has(flag))]
     query += [f"--exclude={pattern}" for pattern in options.values("e", "exclude")]
     for folder in run.cwds:
-        if ("ignored" if options.has("x", "X") else "untracked") not in run.saved.get(folder, ()):
+        if not _is_spare(run, folder, "ignored" if options.has("x", "X") else "untracked"):
             listed = repository.ask(run, folder, [*query, "--", *options.operands])
             found = listed and [
                 line.removeprefix("Would remove ") for line in listed if line.startswith("Would remove")
@@ -166,6 +177,20 @@ def _stash(run: Run, options: Options) -> None:
     ):
         everything = ("untracked", "ignored") if options.has("a", "all") else ()
         _save(run, "tracked", "stashed", *everything, *(["untracked"] if options.has("u", "include-untracked") else []))
+
+
+def _reflog(run: Run, options: Options) -> None:
+    # The list of stashes is a reflog.
+    if options.has("all") and {"now", "all"} & set(options.values("expire")):
+        _stash(run, Options(["clear"]))
+
+
+def _clone(run: Run, options: Options) -> None:
+    run.change_folder(
+        [options.operands[-1] if options.operands[1:] else leaf("".join(options.operands)).removesuffix(".git")]
+    )
+    if not any(UNKNOWN in folder or run.place.exists(folder) for folder in run.cwds):
+        _save(run, "tracked", "untracked", "ignored")
 
 
 def _add(run: Run, options: Options) -> None:
@@ -204,6 +229,8 @@ _CHANGES: dict[str, Callable[[Run, Options], None]] = {
     "rm": _when("f", "force", with_paths=True),
     "clean": _clean,
     "stash": _stash,
+    "reflog": _reflog,
+    "clone": _clone,
     "add": _add,
     "commit": _commit,
     "worktree": _worktree,

@@ -13,12 +13,14 @@ from dsh_keeper.guard.shell.words import SOME, UNKNOWN, Options, Words, joined, 
 _REMOVES_TREE = names("rmtree remove_tree rm_rf rm_r remove_dir remove_entry rimraf rimrafSync removeSync emptyDirSync")
 _REMOVES = names("remove unlink unlinkSync rm rmSync rmdir rmdirSync")
 _STARTS = names("system popen run call check_call check_output Popen exec execSync shell_exec")
+_STARTERS = names("os subprocess")
 _SAME_PATH = names("str expanduser abspath realpath resolve absolute normpath expand_path fspath sorted list")
 _TEMPORARY = names("mkdtemp TemporaryDirectory mktmpdir tempdir")
 _STRING = r"""'(?:\\.|[^\\'])*+'|"(?:\\.|[^\\"])*+"|`[^`]*+`"""
+_SUBSTITUTION = r"\b[sm]/(?:\\.|[^/\n])*+/"
 _BALANCED = rf"(?:{_STRING}|\((?:{_STRING}|\((?:{_STRING}|[^()])*+\)|[^()])*+\)|[^();\n])*+"
 _STATEMENT = re.compile(
-    rf"{_STRING}|\b(?P<call>{'|'.join(_REMOVES_TREE | _REMOVES | _STARTS)})\b(?=[( ]\s*(?P<args>{_BALANCED}))"
+    rf"{_STRING}|{_SUBSTITUTION}|\b(?P<call>{'|'.join(_REMOVES_TREE | _REMOVES | _STARTS)})\b(?=[( ]\s*(?P<args>{_BALANCED}))"
     rf"|\b(?P<name>\w+)\s*(?:=(?![=>])|\bof\b)\s*(?=(?P<value>{_BALANCED}))"
 )
 
@@ -38,7 +40,8 @@ def _python(run: Run, call: Call) -> Words | None:
 
 
 def _other(run: Run, call: Call) -> None:
-    flags = {"php": "r", "node": "e p eval print"}.get(call.name, "e E")
+    is_javascript = call.name in ("node", "deno", "tsx")
+    flags = "e p eval print" if is_javascript else "r" if call.name == "php" else "e E"
     options = Options(["-i" if arg[:2] == "-i" else arg for arg in call.args], f"{flags} M I")
     run.read_only &= call.args == ["-v"]
     if call.name in ("perl", "ruby") and options.has("i"):
@@ -54,7 +57,7 @@ def _other(run: Run, call: Call) -> None:
         if match["name"]:
             tree = _parsed(_as_python(match["value"]))
             code.variables[match["name"]] = code.follow(tree) if tree else [UNKNOWN]
-        elif match["call"]:
+        elif match["call"] and (match["call"] not in _STARTS or not is_javascript or "child_process" in source):
             first = re.sub(r",\s*(?:\{|\(|\w+:|function).*", "", match["args"], flags=re.DOTALL)
             tree = _parsed(_as_python(first))
             recursive = bool(re.search(r"recursive\W*:\s*(?:true|!0|1)", match["args"]))
@@ -79,6 +82,7 @@ class _Code:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.variables: dict[str, Words] = {"__dirname": run.cwds}
+        self._imported: dict[str, str] = {}
 
     def act(self, name: str, first: Words, *, recursive: bool = False) -> None:
         if name in _STARTS:
@@ -126,6 +130,8 @@ class _Code:
                 self.follow(ast.Module(body, []))
             case ast.ListComp(generators=loops, elt=item) | ast.GeneratorExp(generators=loops, elt=item):
                 return [self.follow(each) for each in (*loops, item)][-1]
+            case ast.alias(name=name, asname=alias):
+                self._imported[alias or name] = name
             case ast.Call():
                 return self._call(node)
             case _:
@@ -135,10 +141,16 @@ class _Code:
 
     def _call(self, node: ast.Call) -> Words:
         run, function = self.run, node.func
-        name = function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
+        spelled = getattr(function, "id", "")
+        name = function.attr if isinstance(function, ast.Attribute) else self._imported.get(spelled, spelled)
+        module = getattr(getattr(function, "value", None), "id", "os")
         owner = self.follow(function.value) if isinstance(function, ast.Attribute) else [UNKNOWN]
         args = [self.follow(arg) for arg in (*node.args, *(each.value for each in node.keywords if each.arg == "path"))]
         first = args[0] if args else owner
+        if name in _STARTS and not (
+            spelled in self._imported if spelled else self._imported.get(module, module) in _STARTERS
+        ):
+            return [UNKNOWN]  # such as a function of the script's own that is called `run`
         if name in _STARTS and node.args and isinstance(node.args[0], ast.List):
             run.call(first)
         elif name in _REMOVES_TREE or name in _REMOVES or name in _STARTS:
@@ -167,4 +179,4 @@ class _Code:
         return [UNKNOWN]
 
 
-PROGRAMS: dict[str, Program] = {"python py pypy pypy3": _python, "node deno perl ruby php": _other}
+PROGRAMS: dict[str, Program] = {"python py pypy pypy3": _python, "node deno tsx perl ruby php": _other}

@@ -16,7 +16,7 @@ _INERT = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.quotePat
 def ask(run: Run, folder: str, args: Sequence[str]) -> list[str] | None:
     """The lines that a query prints, or None if the repository cannot be asked."""
     unclear = any(mark in word for word in (folder, *args) for mark in (UNKNOWN, SOME, "\0"))
-    if unclear or not run.queries_left or not run.place.native or folder[:2] == "//" or not os.path.isdir(folder):
+    if unclear or not run.queries_left or not run.place.exists(folder):
         return None
     run.queries_left -= 1
     settings = list(_INERT)

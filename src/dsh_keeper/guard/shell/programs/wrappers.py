@@ -30,6 +30,8 @@ def _prefix(run: Run, call: Call) -> Words:
     options = Options(call.args, valued, in_order=True)
     if call.name == "command" and options.has("v", "V"):
         return [UNKNOWN]
+    if call.name == "wsl" and options.has("unregister"):
+        run.stop("It deletes a WSL distribution with its whole disk.")
     words = options.operands[skipped:]
     with run.subshell():
         if call.name in ("env", "sudo", "wsl"):
@@ -49,6 +51,8 @@ def _package_runner(run: Run, call: Call) -> Words | None:
     action, *rest = call.args or [""]
     if action in ("exec", "dlx", "x") or (action == "run" and call.name not in ("npm", "pnpm", "yarn")):
         return run.call(Options(rest, "with python p package", in_order=True).operands, call.stdin)
+    if call.name == "bun" and action in ("-e", "--eval"):
+        return run.call(["node", *call.args])
     if action == "rimraf":
         return run.call(call.args)
     run.read_only &= action in ("ls", "list", "view", "info", "outdated", "why", "show", "-v")
