@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -13,3 +14,8 @@ def missing(reason):
 
 def require(program):
     return shutil.which(program) or missing(f"{program} is not on PATH")
+
+
+def samples():
+    """Homes and vaults that real releases wrote. They quote the host's prompts, so they are not in this repository."""
+    return Path(os.environ.get("SAMPLES_DIR") or pytest.skip("SAMPLES_DIR is not set"))
