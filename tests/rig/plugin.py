@@ -37,6 +37,9 @@ class Machine(Host):
         with self._as_its_user(env):
             return cli.report(*arguments, exits=exits)
 
+    def has_captured(self, text):
+        return bool(self.report("search", text)["hits"])
+
     def python(self, host_process):
         """The plugin's long-lived process under a running host, as a psutil.Process, if there is one now."""
         import psutil

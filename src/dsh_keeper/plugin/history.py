@@ -50,8 +50,11 @@ class History:
             vault = Reply(f"{error} [{error.code}]", ok=False)
         named = ", ".join(name + ("" if attached else " MISSING") for name, attached in sorted(hooks.items()))
         facts = {"Hooks": f"{state} ({named})", **dict(_halves(service.settings))}
+        if self.sync.moved_on:
+            facts["Moved on"] = f"{', '.join(sorted(self.sync.moved_on))}: restart DSH to load the newer turns"
         found = [failure.problem() for failure in service.failures().values()]
-        lines = [vault.text, *(f"{label:<14}{text}" for label, text in facts.items()), *problems.render(found, 10)]
+        # The web UI shows only the start of a reply until it is expanded.
+        lines = [*problems.render(found, 10), *(f"{label:<14}{text}" for label, text in facts.items()), "", vault.text]
         return Reply("\n".join(lines), ok=vault.ok and all(problem.severity == "note" for problem in found))
 
     def init(self, _: Invocation) -> Reply:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import subprocess
 import sys
@@ -12,12 +13,15 @@ from pathlib import Path
 import msgspec
 
 import dsh_keeper
-from dsh_keeper.history import plugin_health
+from dsh_keeper.history import access, keys, plugin_health
+from dsh_keeper.history.context import Context
+from dsh_keeper.history.init import InitReport, init
 from dsh_keeper.history.plugin_health import PACKAGE, Launch
 from dsh_keeper.plugin import package
 from dsh_keeper.plugin.patch import Patch
 from dsh_keeper.plugin.worker import PYTHON_OPTIONS
 from dsh_keeper.reports import UsageError
+from dsh_keeper.settings.file import update
 from dsh_keeper.storage import disk
 
 _LASTING = "Install it to stay, with `uv tool install dsh-keeper` or `pipx install dsh-keeper`, and run this again."
@@ -36,6 +40,37 @@ def check(home: Path) -> None:
     if not found.endswith(dsh_keeper.__file__.encode()):
         message = f"This copy of keeper is not installed in {sys.executable}, so DSH could not start it."
         raise UsageError("THROWAWAY_ENVIRONMENT", f"{message} {_LASTING}")
+
+
+def prepare_vault(ctx: Context) -> InitReport | None:
+    """Create the vault if there is none, and see that it opens unattended. Returns the report of a creation."""
+    created = None if access.holds_vault(ctx.store) else init(ctx)
+    if ctx.key_file:
+        ctx.vault(write=True)
+    else:
+        keys.ensure_machine_key(ctx)
+    if os.environ.get(access.NEW_PASSPHRASE_VARIABLE) and not has_recovery(ctx):
+        keys.add_key(ctx)
+    return created
+
+
+def has_recovery(ctx: Context) -> bool:
+    return any(slot.portable for slot in ctx.vault().catalogue.slots.values())
+
+
+def share_with_command_line(ctx: Context) -> bool:
+    """Make the plugin's vault that of plain commands too, unless they have another. Returns whether it is theirs."""
+    theirs = Context(home=ctx.home, keeper_dir=ctx.keeper_dir)
+    changes = {}
+    if theirs.store.location != ctx.store.location:
+        if theirs.settings.store or access.holds_vault(theirs.store):
+            return False
+        changes["store"] = ctx.store.location
+    if ctx.key_file and not theirs.key_file and not access.stored_secret(ctx, ctx.vault().id):
+        changes["keyFile"] = str(ctx.key_file)
+    if changes:
+        update(ctx.keeper_dir, changes)
+    return True
 
 
 def install(keeper_dir: Path, home: Path, store: str = "", key_file: str = "") -> bool:

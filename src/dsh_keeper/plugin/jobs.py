@@ -27,13 +27,18 @@ def capture(bench: Bench, open_sessions: list[str]) -> Captured:
     return Captured(_reply(report, render), report.packs > 0, refusals)
 
 
-def sync(bench: Bench) -> Synced:
+def sync(bench: Bench, window_ms: int) -> Synced:
+    from dsh_keeper.history import remotes
+    from dsh_keeper.history.snapshot import Options
     from dsh_keeper.history.sync import sync
     from dsh_keeper.text.sync import render
 
-    report = sync(bench.context)
+    report = sync(bench.context, snapshot_options=Options(min_interval_ms=window_ms))
+    reached_all = len(report.remotes) >= len(remotes.remembered(bench.context))
     moved_on = [one.session_id for one in report.problems if one.code == "SESSION_OPEN" and one.session_id]
-    return Synced(_reply(report, render), True, moved_on)
+    refused = set(report.restore.refused if report.restore else ()).difference(moved_on)
+    refusal = next((one for one in report.problems if one.session_id in refused and one.severity != "note"), None)
+    return Synced(_reply(report, render), reached_all, moved_on, refusal)
 
 
 def status(bench: Bench, hooks: Hooks) -> Reply:

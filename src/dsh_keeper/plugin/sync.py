@@ -13,6 +13,7 @@ from dsh_keeper.plugin.outcomes import Captured, Synced
 from dsh_keeper.plugin.schedule import Pace, Result, Schedule
 from dsh_keeper.plugin.service import Service
 from dsh_keeper.plugin.worker import Progress
+from dsh_keeper.reports import KeeperError, UsageError
 
 _LOCK_WAITS = (0.5, 2, 5)  # seconds; a host that is exiting lets go of its locks last
 _ADVICE = (
@@ -50,18 +51,23 @@ class Sync:
         if session in self.moved_on:
             self.schedule.changed()
 
-    def now(self, progress: Callable[[Progress], None] = lambda _: None) -> Synced:
+    def now(self, progress: Callable[[Progress], None] = lambda _: None, window_ms: int = 0) -> Synced:
         """An absent stick or network is no failure of the plugin: status has it on the remote's line."""
         service = self._service
+        if not self._has_remotes():
+            raise UsageError("NO_REMOTE", "No remote is remembered. Run `keeper sync REMOTE` in a terminal once.")
         self._unpushed = False
         try:
-            synced = service.remote.run("jobs.sync", Synced, progress)
+            synced = service.remote.run("jobs.sync", Synced, progress, window_ms=window_ms)
         except Exception as error:
             self._unpushed = True
             service.failed("sync", explained(error))
             raise
         self._unpushed |= not synced.reached_all
-        service.works("sync")
+        if synced.refusal:
+            service.failed("sync", KeeperError(synced.refusal.code, synced.refusal.message), "note")
+        else:
+            service.works("sync")
         for session in set(synced.moved_on) - self.moved_on:
             line = f"{session} has continued on another machine. {_ADVICE}"
             service.link.notify("sync/warn", {"session": session, "line": line, "question": _QUESTION})
@@ -80,12 +86,17 @@ class Sync:
 
     def _in_background(self) -> Result:
         try:
-            if not remotes.remembered(context_of(self._service.launch)):
+            if not self._has_remotes():
                 self._service.works("sync")
                 return "nothing"
-            return "published" if self.now().reached_all else "failed"
+            synced = self.now(window_ms=self._service.settings.snapshot_min_interval_ms)
         except Exception:
             return "failed"
+        return "published" if synced.reached_all else "failed"
+
+    def _has_remotes(self) -> bool:
+        """Asked here, so that a machine with none starts no worker for it."""
+        return bool(remotes.remembered(context_of(self._service.launch)))
 
     def _pace(self) -> Pace | None:
         settings = self._service.settings

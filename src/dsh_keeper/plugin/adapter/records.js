@@ -2,6 +2,8 @@
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 
+const SESSIONS = '@deepseek-ai/dsh-session'
+
 export class Records {
   /** @type {Record<string, boolean>} */
   hooks = {}
@@ -17,12 +19,9 @@ export class Records {
 
   /** Imported late, because a host that renames one of these must still load the rest of the plugin. */
   async learnFacts() {
-    const [session, version] = await Promise.all([
-      import('@deepseek-ai/dsh-session').catch(() => undefined),
-      import('@deepseek-ai/dsh-app-boot').then((boot) => boot.getDshRuntimeVersion()).catch(() => undefined),
-    ])
+    const [session, manifest] = await Promise.all([import(SESSIONS).catch(() => undefined), manifestOf(SESSIONS)])
     const eventTypes = [...(session?.KNOWN_SESSION_EVENT_TYPES ?? [])]
-    this.#facts = { version, logFormat: session?.SESSION_FORMAT_VERSION, eventTypes }
+    this.#facts = { version: manifest?.default.version, logFormat: session?.SESSION_FORMAT_VERSION, eventTypes }
     this.host()
   }
 
@@ -60,4 +59,12 @@ export class Records {
       // A full disk must not stop the host. Status then finds that the host ran with no sign of the plugin.
     }
   }
+}
+
+/** @param {string} name DSH 0.2 exports a package's manifest, and 0.1.5 keeps it beside the entry point. */
+function manifestOf(name) {
+  const asJson = { with: { type: 'json' } }
+  return import(`${name}/package.json`, asJson)
+    .catch(() => import(new URL('package.json', import.meta.resolve(name)).href, asJson))
+    .catch(() => undefined)
 }
