@@ -67,7 +67,9 @@ def test_all_copies_converge_and_every_captured_byte_is_recoverable(a, b, c, see
                 if real := [branch for branch in conversation.archived if branch.kind == "archived"]:
                     device.report("prefer", conversation.id, chance.choice(real).id)
 
-    everything = [(pack, other) for device in devices for pack in device.packs() for other in devices if other is not device]
+    everything = [
+        (pack, other) for device in devices for pack in device.packs() for other in devices if other is not device
+    ]
     for pack, other in chance.sample(everything, len(everything)):
         deliver(pack, other)
     assert state(a) == state(b) == state(c)

@@ -32,7 +32,9 @@ def test_a_wiped_home_comes_back_and_the_host_resumes_every_conversation(a):
             dsh.say("tools", "Count to three.", tool("bash", command="seq 3", description="Count"), Reply("Counted."))
             dsh.say("image", "What colour is this?", Reply("Red."), image=png(220, 30, 30))
             task = host.model.on("Child task: count the lines.", Reply("There are two lines."))
-            dsh.say("parent 项目", "Delegate it.", tool("subagent", description="Count", prompt=task), Reply("Asked."))
+            dsh.say(
+                "parent chat:1", "Delegate it.", tool("subagent", description="Count", prompt=task), Reply("Asked.")
+            )
             a.report("snapshot")  # while the host has them open
         assert a.report("snapshot")["problems"] == []
         before = a.files()
@@ -44,7 +46,7 @@ def test_a_wiped_home_comes_back_and_the_host_resumes_every_conversation(a):
         with host.sdk() as dsh:
             recalls(host, dsh, "tools", "Count to three.", "Counted.")
             assert "image/png" in recalls(host, dsh, "image", "What colour is this?", "Red.")
-            recalls(host, dsh, "parent 项目", "Delegate it.", "Asked.")
+            recalls(host, dsh, "parent chat:1", "Delegate it.", "Asked.")
         assert "Child task" in str(events_of(a.path(child)))
 
 
@@ -122,7 +124,8 @@ def test_two_machines_continue_and_fork_a_conversation_over_every_route(tmp_path
             for device in (a, b):
                 (fork,) = run(device, route, "restore", "--forks", "--session", route)["forks"]
                 forks[device, route] = fork["sessionId"]
-        for device, host, own, other in ((a, on_a, "A goes left", "B goes right"), (b, on_b, "B goes right", "A goes left")):
+        left, right = "A goes left", "B goes right"
+        for device, host, own, other in ((a, on_a, left, right), (b, on_b, right, left)):
             with host.sdk() as dsh:
                 for route in ROUTES:
                     assert other not in recalls(host, dsh, route, f"{own} over {route}.")

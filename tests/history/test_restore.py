@@ -147,7 +147,7 @@ def test_preflight_skips_only_what_the_host_is_known_to_refuse(a, b):
     assert len(b.report("restore", "--host-version", "0.2.1", "--force")["created"]) == 2
 
 
-def test_a_foreign_folder_needs_a_map_and_turns_travel_back(a, b):
+def test_a_foreign_folder_needs_a_map_and_turns_travel_back(a, b, c):
     original = Log("s", FOREIGN + FOREIGN[-5] + "app").say("one").write(a.home)
     a.report("snapshot")
     (problem,) = b.report("restore", exits=3)["problems"]
@@ -165,6 +165,16 @@ def test_a_foreign_folder_needs_a_map_and_turns_travel_back(a, b):
     Log("later", FOREIGN).say("one").write(a.home)
     a.report("snapshot")
     assert b.report("restore")["created"][0]["cwd"] == str(b.project)
+
+
+def test_a_subagent_of_a_mapped_copy_comes_home_beside_its_parent(a, b):
+    a.start("s", "one")
+    a.report("snapshot")
+    there = b.folder / "elsewhere"
+    b.report("restore", "--map", f"{a.project}={there}")
+    Log("child", there, parentSession="s", origin="subagent").say("task").write(b.home)
+    b.report("snapshot")
+    assert [one["cwd"] for one in a.report("restore")["created"]] == [str(a.project)]
 
 
 def test_a_missing_folder_is_restored_with_a_hint_and_relocated_later(a, b):

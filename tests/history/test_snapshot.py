@@ -132,7 +132,10 @@ def test_one_unreadable_log_does_not_stop_the_others(a):
     path.unlink()
     path.mkdir()
     report = a.report("snapshot", exits=3)
-    assert (codes(report), [one["sessionId"] for one in report["sessions"]]) == ({"BAD_HEADER", "READ_FAILED"}, ["good"])
+    assert (codes(report), [one["sessionId"] for one in report["sessions"]]) == (
+        {"BAD_HEADER", "READ_FAILED"},
+        ["good"],
+    )
     assert a.report("status")["unprotected"]["unreadable"] == ["bad", "folder"]
 
 

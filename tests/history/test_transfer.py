@@ -157,6 +157,7 @@ def test_the_slower_of_two_first_pushes_joins_the_faster(a, b, cloud, monkeypatc
 
 def test_late_half_written_and_twin_files_leave_the_rest_usable(a, b, cloud):
     pair(a, b, cloud)
+    a.report("sync")
     held = {}
     for name in ("late", "half", "twin"):
         a.start(name, "text")
@@ -258,8 +259,11 @@ def test_a_machine_without_a_vault_adopts_the_carried_one_and_keeps_what_is_inta
     pack = max(stick.glob("vault/*/packs/*"), key=lambda path: path.stat().st_size)
     flip(pack, 28 + int.from_bytes(pack.read_bytes()[24:28]) + 5)
     assert b.report("import", "--from", stick, "--apply", env=KNOWN, exits=1)["adopted"]
-    assert b.sessions() == ["whole"]
+    assert b.path("whole").read_bytes() == a.path("whole").read_bytes()
     assert b.report("paths")["keyFile"]
+    a.report("export", "--to", stick)
+    b.report("import", "--from", stick, "--apply")
+    assert b.files() == a.files()
 
 
 def test_an_unknown_format_is_refused_with_the_next_step(a, b, stick):

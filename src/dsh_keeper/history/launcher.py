@@ -12,5 +12,5 @@ if __name__ == "__main__":
     if built_for != running:
         sys.exit(f"keeper: this copy needs the Python of `{built_for}`, not `{running}`. Use that, or install keeper.")
     sys.dont_write_bytecode = True
-    sys.path[0] = str(here / "lib")
+    sys.path.insert(0, str(here / "lib"))
     runpy.run_module("dsh_keeper", run_name="__main__")

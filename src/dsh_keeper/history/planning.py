@@ -79,7 +79,7 @@ class Planner:
         known = [header.cwd for header in conversation.headers]
         if own and own.device == self.device and own.cwd and self._is_folder(own.cwd):
             return self._mapped(known, self.options.maps) or own.cwd
-        return self._mapped(known, self.maps) or (own or conversation.origin).cwd
+        return self._mapped(known, self.maps) or self._beside_parent(conversation) or (own or conversation.origin).cwd
 
     def header(self, conversation: Conversation, stream: str, cwd: str | None) -> bytes:
         record = conversation.header(stream, self.device)
@@ -151,6 +151,14 @@ class Planner:
         is_optional = target == cwd and not is_needed
         placement = Placement(action, conversation.id, conversation, target, logs, existing, is_optional)
         return Decision(placement if logs else None, shown, refusal)
+
+    def _beside_parent(self, child: Conversation) -> str | None:
+        """A subagent or fork that began in another machine's copy of a conversation joins the copy here."""
+        for log in self.local.logs(child.origin.parent_session) if child.origin.parent_session else ():
+            parent = self.history.get(log.key) if log.key else None
+            if parent and any(header.cwd == child.origin.cwd for header in parent.headers):
+                return log.cwd
+        return None
 
     def _mapped(self, folders: list[str | None], maps: Collection[Mapping]) -> str | None:
         return next(filter(None, (mapping.mapped(folder, maps) for folder in folders)), None) if maps else None

@@ -205,12 +205,8 @@ class _Restore:
             lists.get(placement.action, report.fast_forwarded).append(restored)
             report.problems += outcome
             self.placed.append(placement)
-            for branch in conversation.archived if placement.action == "created" else ():
-                if branch.fault:
-                    text = (
-                        f"is restored without a damaged state ({branch.fault.reason}): `extract --branch {branch.id}`."
-                    )
-                    self.planner.note("DAMAGED_BRANCH", conversation, text)
+            if placement.action == "created":
+                self._mention_damage(conversation)
         elif placement.is_optional:
             report.identical.append(placement.session_id)
         else:
@@ -218,6 +214,15 @@ class _Restore:
             self._report(placement.session_id, outcome)
             if placement.action == "created":
                 self.shown[conversation.key] = []
+
+    def _mention_damage(self, conversation: Conversation) -> None:
+        if fault := conversation.summary.fault:
+            text = f"was damaged before its first capture ({fault.reason}). `keeper doctor --fix` mends it."
+            self.planner.note("RESTORED_DAMAGED", conversation, text)
+        for branch in conversation.archived:
+            if branch.fault:
+                text = f"is restored without a damaged state ({branch.fault.reason}): `extract --branch {branch.id}`."
+                self.planner.note("DAMAGED_BRANCH", conversation, text)
 
     def _open_forks(self) -> None:
         hidden = {key: forking.hidden_branches(self.conversations[key], shown) for key, shown in self.shown.items()}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -45,12 +45,17 @@ def sync(
             job.connect(exchange)
     report.snapshot = report.include(snapshot.snapshot(ctx, snapshot_options))
     job.pull()
-    if restoring:
+
+    def bring_home() -> None:
+        if not restoring:
+            return
         report.restore = restored = report.include(restore.restore(ctx, options._replace(syncing=True), ctx.history()))
         if restored.created or restored.fast_forwarded or restored.relocated or restored.forks or restored.documents:
             # New headers and forks go out now, so that the next sync has nothing to write.
             snapshot.snapshot(ctx, snapshot_options)
-    job.push()
+
+    bring_home()
+    job.push(after_joining=bring_home)
     return report
 
 
@@ -106,7 +111,7 @@ class _Sync:
             gap.severity = "skip" if gap.code == "PACK_MISSING" else gap.severity  # it may merely be late
             self.report.problems.append(gap)
 
-    def push(self) -> None:
+    def push(self, after_joining: Callable[[], None]) -> None:
         ctx = self.ctx
         upkeep.tidy(ctx, ctx.vault(), self.report)
         for exchange in self.each():
@@ -114,6 +119,7 @@ class _Sync:
                 if exchange.push() is None:  # another machine pushed its vault there at the same time
                     exchange.join_if_foreign()
                     exchange.pull()
+                    after_joining()
                     exchange.push()
                 remotes.remember(ctx, exchange.store.location)
                 self.report.remotes.append(exchange.result)
