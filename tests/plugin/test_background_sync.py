@@ -26,10 +26,12 @@ def machines(tmp_path):
         yield desktop, laptop
 
 
-def test_conversations_arrive_in_the_running_ui_and_one_that_moved_on_warns_and_catches_up(machines):
+def test_conversations_arrive_in_the_running_ui_and_one_that_moved_on_warns_and_catches_up(machines, tmp_path):
     desktop, laptop = machines
+    desktop.configure({"snapshotMinIntervalMs": 0})
     with desktop.sdk() as dsh:
         dsh.say("roses", "Prune the roses", Reply("Pruned."))
+        until(lambda: desktop.report("search", "Pruned.", "--store", tmp_path / "stick")["hits"])
         with Web(laptop) as web:
             until(lambda: "Prune the roses" in str(web.sessions()))  # by the sync at the start, with its title
             with web.browser() as page:
@@ -38,7 +40,6 @@ def test_conversations_arrive_in_the_running_ui_and_one_that_moved_on_warns_and_
                 page.get_by_text("Prune the roses").click()
                 page.get_by_text("Pruned.").wait_for()
 
-                desktop.configure({"snapshotMinIntervalMs": 0})
                 laptop.configure({"syncIntervalMs": 500})
                 dsh.say("tulips", "Plant the tulips")
                 page.get_by_text("Plant the tulips").wait_for()
@@ -47,7 +48,6 @@ def test_conversations_arrive_in_the_running_ui_and_one_that_moved_on_warns_and_
 
                 dsh.say("roses", "Now water them", Reply("Watered."))
                 page.get_by_text(WARNING).wait_for()
-                page.screenshot(path="/tmp/a3.png")
             assert "keeper: roses has continued on another machine" in web.output
             assert "Moved on      roses" in web.command("roses", "/keeper status")["text"]
 

@@ -4,7 +4,7 @@ export const inject = ['commands']
 export const optional = true
 
 const HINT =
-  'status | init | snapshot | verify | compact | attachments | sync | search WORDS | pin [TEXT] | unpin | help'
+  'status | init | snapshot | verify | compact | attachments | sync | search WORDS | guard | pin [TEXT] | unpin | help'
 
 /** @type {Feature['apply']} */
 export function apply(ctx, bridge) {
