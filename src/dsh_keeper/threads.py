@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
-from threading import Thread
+from threading import Event, Thread
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -34,6 +35,33 @@ class Background(Generic[Result]):
         if self._error:
             raise self._error
         return self._value
+
+
+class Relay:
+    """Lets work that runs side by side finish in order. Once a leg has failed, so does each later one."""
+
+    def __init__(self, legs: int) -> None:
+        self._done = [Event() for _ in range(legs)]
+        self._errors: dict[int, BaseException] = {}
+
+    @contextmanager
+    def leg(self, number: int) -> Iterator[Callable[[], None]]:
+        """Yields a function that waits for the leg before."""
+
+        def wait() -> None:
+            if number:
+                self._done[number - 1].wait()
+                if error := self._errors.get(number - 1):
+                    raise error
+
+        try:
+            yield wait
+            wait()
+        except BaseException as error:
+            self._errors[number] = error
+            raise
+        finally:
+            self._done[number].set()
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: int = CORES) -> Iterator[Result]:

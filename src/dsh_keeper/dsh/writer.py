@@ -63,7 +63,8 @@ class HomeWriter:
     def stage(self, logs: Iterable[Log], session_id: str) -> Staged:
         """The headers are checked here, so that nothing can be published where the host would reject it."""
         folder, targets, names = self._staging / str(next(self._numbers)), set(), []
-        self._unflushed.update(one for one in disk.make_folder(folder) if not one.is_relative_to(self._staging.parent))
+        disk.make_folder(self._beside_sessions)
+        disk.make_folder(folder, unflushed=set())  # it is durable once it has its final name
         for log in logs:
             header = checked_header(log.name, log.header)
             targets.add(layout.log_file(self.home, header.cwd, header.id, log.name).path.removesuffix(log.name))
@@ -102,6 +103,8 @@ class HomeWriter:
             # In two steps, because a log must never be seen in a folder that disagrees with its header.
             parked = staged.folder.with_name(f"{staged.folder.name}-moving")
             self._move(folder, parked)
+            disk.flush_folder(folder.parent)
+            disk.flush_folder(parked.parent)
             self._put_logs(staged, parked)
             disk.flush_folder(parked)
             self._move(parked, staged.target)
@@ -118,12 +121,39 @@ class HomeWriter:
     def add_attachment(self, path: Path, parts: Iterable[disk.Buffer]) -> None:
         disk.save_stream(path, parts)
 
+    def set_aside(self, path: Path, parts: Iterable[disk.Buffer]) -> None:
+        """A copy, not a move: the log stays in its place until a rename replaces it."""
+        disk.save_stream(path, parts)
+
+    @contextmanager
+    def claiming(self, folder: Path) -> Iterator[None]:
+        """Keep the host out of a session folder that may not exist yet."""
+        self._unflushed.update(disk.make_folder(folder))
+        with self.holding(folder):
+            yield
+
+    def exchange_logs(self, staged: Iterable[Staged], old: Iterable[Path]) -> None:
+        """For `doctor --fix`, which holds the folders and has kept the originals. The old go once the new are safe."""
+        for one in staged:
+            self._put_logs(one, one.target)
+        while self._unflushed:
+            with suppress(FileNotFoundError):
+                disk.flush_folder(self._unflushed.pop())
+        for path in old:
+            disk.delete(path)
+            self._unflushed.add(path.parent)
+
+    def drop_if_empty(self, folder: Path) -> None:
+        """Remove a held folder that has nothing but its lock. The lock goes with it, and is never unlinked in place."""
+        if set(os.listdir(folder)) <= {locks.LOCK_NAME}:
+            self._move(folder, self._staging / str(next(self._numbers)))
+
     def _put_logs(self, staged: Staged, folder: Path) -> None:
         for name in sorted(staged.names, key=layout.generation):
             self._move(staged.folder / name, folder / name)
 
     def _move(self, source: Path, target: Path) -> None:
-        self._unflushed.update(disk.make_folder(target.parent))
+        disk.make_folder(target.parent, unflushed=self._unflushed)
         disk.rename(source, target)
         self._unflushed.add(target.parent)
         if not source.is_relative_to(self._staging):

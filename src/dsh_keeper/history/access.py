@@ -119,7 +119,10 @@ def open_own(ctx: Context, *, create: bool) -> Opened:
         raise no_vault(ctx)
     vault_id = current_id(ctx.store)
     secret = given_secret(ctx) or (stored_secret(ctx, vault_id) if vault_id else key_beside_original(ctx.store))
-    return open_store_with(ctx, ctx.store, [secret], ask=secret is None)
+    opened = open_store_with(ctx, ctx.store, [secret], ask=secret is None)
+    if create and not opened.is_original and not lifecycle.is_finished(opened.vault):
+        lifecycle.write_small_files(opened.vault)
+    return opened
 
 
 def no_vault(ctx: Context) -> UsageError:

@@ -74,6 +74,8 @@ def change_passphrase(ctx: Context, slot_name: str | None = None) -> KeysReport:
 
 def remove_key(ctx: Context, slot_name: str) -> KeysReport:
     vault = ctx.vault(write=True)
+    if slot_name in vault.catalogue.removed_slots:  # finish a removal that was interrupted
+        return _change(ctx, vault, None, None)
     old = _find(vault, slot_name)
     others = [slot for slot in vault.catalogue.slots.values() if slot.slot != old.slot]
     if not others:
@@ -132,6 +134,10 @@ def _change(ctx: Context, vault: Vault, new: Slot | None, old: Slot | None) -> K
         others = (slot for slot in vault.catalogue.slots.values() if slot.slot != old.slot)
         survivor = new or max(others, key=lambda slot: (slot.portable, slot.time))
         records.append(SlotRemoval(ctx.device.id, now(), old.slot, survivor.slot))
+    # A file without a record is left by an interrupted change. It would open the vault, unlisted.
+    known = {*vault.catalogue.slots, ctx.opened.slot if ctx.opened else ""}
+    unlisted = (entry for slot_id, entry in slots.slot_files(vault.store, vault.id) if slot_id not in known)
+    vault.store.delete(*(f"{vault.id}/keys/{entry.name}" for entry in unlisted))
     if new:  # first, so that no crash leaves the old slot removed and the new one without its file
         vault.store.write(f"{vault.id}/keys/{new.slot}.json", new.file)
     record(vault, ctx.device.id, *records)

@@ -49,7 +49,7 @@ def repair(ctx: Context, source: str | None = None, source_key: Path | None = No
         job = _Repair(ctx, ctx.vault(write=True), sources, report)
         job.heal()
         job.write_off()
-    if job.lost_records or job.lost_packs:
+    if job.vault.catalogue.written_off:  # by this run, or by one that was interrupted
         job.recapture()
     upkeep.tidy(ctx, job.vault, report)
     report.include(verify_copy(ctx, job.vault))

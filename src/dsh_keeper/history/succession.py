@@ -54,7 +54,7 @@ def take_over(
         if not problems:
             transfer(ctx, old.vault, vault, problems, "Re-sealing")
         if problems:
-            if identity.read_marker(ctx.store, vault.id) is None:
+            if not lifecycle.is_finished(vault):
                 lifecycle.remove_vault(ctx.store, vault.id)
             message = f"This machine's vault is damaged, so it stays as it is. {problems[0].message}"
             raise KeeperError(problems[0].code, message)
@@ -95,7 +95,7 @@ def absorb(ctx: Context, old_copies: list[Vault], vault: Vault, problems: list[P
 
 
 def clear_unfinished(store: Store, vault: Vault) -> None:
-    """Remove what an interrupted join or rotation left in this machine's store: folders with no key to open them."""
+    """Remove what an interrupted rotation left beside a vault. It holds nothing that the vault lacks."""
     for entry in store.entries():
-        if identity.is_id(entry.name) and entry.name != vault.id and not slots.slot_files(store, entry.name):
+        if identity.is_rotation_of(entry.name, vault.id) and identity.read_marker(store, entry.name) is None:
             lifecycle.remove_vault(store, entry.name)

@@ -8,7 +8,7 @@ from dsh_keeper.history.gaps import about_pack
 from dsh_keeper.history.reseal import reseal
 from dsh_keeper.history.sightings import sessions_in
 from dsh_keeper.reports import Data, Problem
-from dsh_keeper.vault import copying
+from dsh_keeper.vault import copying, lifecycle
 from dsh_keeper.vault.pack import file_name
 from dsh_keeper.vault.vault import Vault
 from dsh_keeper.vault.writer import Writer
@@ -32,6 +32,7 @@ def transfer(
     if source.id != target.id:
         return _reseal(ctx, source, target, problems, label, read_back)
     files = copying.lacking(source, target)
+    lifecycle.send_slots_ahead(source, target)
     with ctx.progress(label, sum(file.pack.size for file in files)) as advance:
         copied = copying.copy_packs(source, target, files, advance, read_back=read_back)
     advice = "A cloud folder may still be delivering it; else run `keeper repair` on that copy."

@@ -96,10 +96,14 @@ def _problems(ctx: Context, history: History, remembered: bool) -> Iterator[Prob
             yield from about_pack("PIECE_DAMAGED", fact, affected(history, [piece.record for piece in lost]), _REPAIR)
         else:
             yield from about_pack("PACK_DAMAGED", f"Pack {entry.name} is altered, but nothing is lost.", [], _REPAIR)
+    is_finished = lifecycle.is_finished(vault)
     for file in lifecycle.stale_files(vault):
-        if file.content is not None:
+        if file.content is not None and (file.exists or is_finished):
             code = "SLOT_DAMAGED" if file.name.startswith("keys/") else "MARKER_DAMAGED"
             yield Problem(code, f"{file.name} is {'altered' if file.exists else 'missing'}. {_REPAIR}", "error")
+        elif file.content is not None:
+            message = f"{file.name} is missing, as in a copy that was not finished. The next write to it adds the file."
+            yield Problem("COPY_UNFINISHED", message, "note")
     yield from _broken_chains(history)
 
 

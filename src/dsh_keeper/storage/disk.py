@@ -5,12 +5,15 @@ from __future__ import annotations
 import errno
 import os
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 Buffer = bytes | bytearray | memoryview
 TEMPORARY_SUFFIX = ".tmp"
+Turn = Callable[[], object]  # returns when a finished file may get its name
+_WINDOWS_PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0)
 
 
 def write_new(path: Path, parts: Iterable[Buffer], mode: int = 0o600) -> None:
@@ -41,20 +44,32 @@ def flush_folder(path: Path) -> None:
 
 
 def rename(source: Path, target: Path) -> None:
-    os.replace(source, target)
+    """Windows refuses while a reader, a virus scanner or an indexer has either open, which soon passes."""
+    for pause in _WINDOWS_PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(pause)
+    return os.replace(source, target)
 
 
 def delete(path: Path) -> None:
-    path.unlink(missing_ok=True)
+    """A file or an empty folder, if it exists."""
+    with suppress(FileNotFoundError):
+        path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
 
 
-def make_folder(path: Path, mode: int = 0o700) -> list[Path]:
-    """Create a folder and its parents. Returns the folders to flush for that to be durable."""
-    if path.is_dir():
-        return []
-    changed = make_folder(path.parent, mode) if path.parent != path else []
+def new_folder(path: Path, mode: int) -> None:
     path.mkdir(mode, exist_ok=True)
-    return [*changed, path.parent]
+
+
+def make_folder(path: Path, mode: int = 0o700, unflushed: set[Path] | None = None) -> None:
+    """Create a folder and its parents, durably. A caller that flushes later collects the folders in `unflushed`."""
+    if path.is_dir():
+        return
+    if path.parent != path:
+        make_folder(path.parent, mode, unflushed)
+    new_folder(path, mode)
+    flush_folder(path.parent) if unflushed is None else unflushed.add(path.parent)
 
 
 def save(path: Path, *parts: Buffer, mode: int = 0o600, durable: bool = True) -> None:
@@ -62,19 +77,22 @@ def save(path: Path, *parts: Buffer, mode: int = 0o600, durable: bool = True) ->
     save_stream(path, parts, mode=mode, durable=durable)
 
 
-def save_stream(path: Path, parts: Iterable[Buffer], *, mode: int = 0o600, durable: bool = True) -> None:
+def save_stream(
+    path: Path, parts: Iterable[Buffer], *, mode: int = 0o600, durable: bool = True, turn: Turn | None = None
+) -> None:
     """The same for parts that are made as they are written."""
-    changed = make_folder(path.parent, mode | (mode & 0o444) >> 2)
+    make_folder(path.parent, mode | (mode & 0o444) >> 2)
     temporary = path.with_name(f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
     try:
         write_new(temporary, parts, mode)
         if durable:
             flush(temporary)
+        if turn:
+            turn()
         rename(temporary, path)
     except BaseException:
         with suppress(OSError):
             delete(temporary)
         raise
     if durable:
-        for folder in (path.parent, *changed):
-            flush_folder(folder)
+        flush_folder(path.parent)

@@ -33,20 +33,20 @@ class FolderStore:
             file.seek(offset)
             return file.read(size)
 
-    def write(self, name: str, *parts: disk.Buffer) -> None:
+    def write(self, name: str, *parts: disk.Buffer, turn: disk.Turn | None = None) -> None:
         target = self.path / name
         if not target.parent.parent.is_dir():
             raise FileNotFoundError(errno.ENOENT, "The vault's folder has gone", self.location)
-        disk.save(target, *parts)
+        disk.save_stream(target, parts, turn=turn)
 
     def make_folder(self, name: str) -> None:
-        for changed in disk.make_folder(self.path / name):
-            disk.flush_folder(changed)
+        disk.make_folder(self.path / name)
 
-    def delete(self, name: str) -> None:
-        target = self.path / name
-        if target.is_dir():
-            with suppress(OSError):  # files that are not ours stay
-                target.rmdir()
-        else:
-            disk.delete(target)
+    def delete(self, *names: str) -> None:
+        targets = [self.path / name for name in names]
+        for target in targets:
+            if not target.is_dir() or not any(target.iterdir()):  # files that are not ours stay
+                disk.delete(target)
+        for folder in {target.parent for target in targets}:
+            with suppress(FileNotFoundError):
+                disk.flush_folder(folder)

@@ -13,7 +13,7 @@ import opendal
 from opendal import exceptions, layers
 
 from dsh_keeper.reports import UsageError
-from dsh_keeper.storage.disk import TEMPORARY_SUFFIX, Buffer
+from dsh_keeper.storage.disk import TEMPORARY_SUFFIX, Buffer, Turn
 from dsh_keeper.storage.store import Entry
 
 RETRIES = 4
@@ -58,20 +58,23 @@ class ServerStore:
         with self._explained():
             return self._quick.read(name, offset=offset, size=size) if size else b""
 
-    def write(self, name: str, *parts: Buffer) -> None:
+    def write(self, name: str, *parts: Buffer, turn: Turn | None = None) -> None:
         # An S3 object appears whole or not at all. A WebDAV server may show one that is still arriving.
         first = name if self._is_s3 else f"{name.rpartition('/')[0]}/{os.urandom(8).hex()}{TEMPORARY_SUFFIX}"
         with self._explained():
             self._patient.write(first, b"".join(parts))
             if first != name:
+                if turn:
+                    turn()
                 self._quick.rename(first, name)
 
     def make_folder(self, name: str) -> None:
         """Writing a file makes its folders."""
 
-    def delete(self, name: str) -> None:
+    def delete(self, *names: str) -> None:
         with self._explained():
-            self._quick.delete(name)
+            for name in names:
+                self._quick.delete(name)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

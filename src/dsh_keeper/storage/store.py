@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from dsh_keeper.places import absolute
-from dsh_keeper.storage.disk import Buffer
+from dsh_keeper.storage.disk import Buffer, Turn
 
 
 class Entry(NamedTuple):
@@ -32,13 +32,16 @@ class Store(Protocol):
     def read(self, name: str, offset: int, size: int) -> bytes:
         """A range within the size that `entries` gave."""
 
-    def write(self, name: str, *parts: Buffer) -> None:
-        """Durable on return. Only the file's own folder is created, so an unplugged stick is never recreated."""
+    def write(self, name: str, *parts: Buffer, turn: Turn | None = None) -> None:
+        """Durable on return. Only the file's own folder is created, so an unplugged stick is never recreated.
+
+        A store that can rename waits for `turn` before it shows the file.
+        """
 
     def make_folder(self, name: str) -> None: ...
 
-    def delete(self, name: str) -> None:
-        """Delete a file or an empty folder, if it exists."""
+    def delete(self, *names: str) -> None:
+        """Delete files or empty folders, where they exist. Durable on return."""
 
 
 def is_url(location: str) -> bool:

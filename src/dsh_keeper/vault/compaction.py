@@ -92,9 +92,8 @@ def collectable(copy: Vault, grace_seconds: float) -> Collectable:
 
 
 def delete_files(copy: Vault, files: list[Entry]) -> None:
-    for entry in files:
-        copy.store.delete(copy.path(entry.name))
     if files:
+        copy.store.delete(*(copy.path(entry.name) for entry in files))
         copy.list_files()
 
 

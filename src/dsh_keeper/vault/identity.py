@@ -29,6 +29,10 @@ def is_id(name: str) -> bool:
     return _ID.fullmatch(name) is not None
 
 
+def is_rotation_of(name: str, vault_id: str) -> bool:
+    return is_id(name) and int(name[:2], 16) == int(vault_id[:2], 16) + 1
+
+
 def marker(vault_id: str) -> bytes:
     return msgspec.json.encode({"format": FORMAT, "id": vault_id}) + b"\n"
 

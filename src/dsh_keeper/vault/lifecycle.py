@@ -73,11 +73,20 @@ def write_small_files(copy: Vault) -> int:
     return len(stale)
 
 
+def is_finished(copy: Vault) -> bool:
+    return identity.read_marker(copy.store, copy.id) is not None
+
+
+def send_slots_ahead(source: Vault, target: Vault) -> None:
+    """A slot's file goes before its record, so that an interrupted copy lacks no key that it names."""
+    wanted = source.catalogue.slots.keys() - target.catalogue.slots.keys() - target.catalogue.removed_slots
+    for slot_id in sorted(wanted) if wanted and is_finished(target) else ():
+        target.store.write(f"{target.id}/keys/{slot_id}.json", source.catalogue.slots[slot_id].file)
+
+
 def remove_vault(store: Store, vault_id: str) -> None:
     """Delete a copy whose content is safe elsewhere. The marker goes first, so that no half of it counts."""
     store.delete(f"{vault_id}/{identity.MARKER}")
     for folder in (f"{vault_id}/keys", f"{vault_id}/packs", f"{vault_id}/{SET_ASIDE}", vault_id):
-        for entry in store.entries(folder):
-            if not entry.is_folder:
-                store.delete(f"{folder}/{entry.name}")
+        store.delete(*(f"{folder}/{entry.name}" for entry in store.entries(folder) if not entry.is_folder))
         store.delete(f"{folder}/")
