@@ -16,7 +16,7 @@ from dsh_keeper.storage.disk import Buffer
 CHUNK_BYTES = 1 << 20
 MAX_LINE_BYTES = 64 << 20
 _DECODE_BYTES = 512 << 10
-_MAGIC = b"\x28\xb5\x2f\xfd"
+MAGIC = b"\x28\xb5\x2f\xfd"
 _MAX_BLOCK_BYTES = 128 << 10
 
 
@@ -161,8 +161,8 @@ def _decompress(parts: Iterable[Buffer]) -> Iterator[bytes]:
 def _zstd_frame_end(data: Source, at: int, size: int) -> int | None:
     """Follows the block headers of RFC 8878, section 3.1.1, without decoding anything."""
     head = data[at : at + 5]
-    if head[:4] != _MAGIC:
-        if _MAGIC.startswith(head):
+    if head[:4] != MAGIC:
+        if MAGIC.startswith(head):
             return None
         raise LogError("BAD_FRAME", "it holds bytes that are not a frame")
     if len(head) < 5:

@@ -62,8 +62,6 @@ class Tally:
 
     def _unusual(self, line: bytes) -> tuple[bytes, int, Any, int] | None:
         """A packed row of format 0, an event with its keys in another order, or no event."""
-        if line.isspace():
-            return None
         try:
             event = events.parse(line)
         except LogError as error:

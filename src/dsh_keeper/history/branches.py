@@ -59,12 +59,17 @@ class _Resolver:
 
     def branches(self, leaves: list[Lineage]) -> list[Branch]:
         sound, damaged, has_sound_state = self._sort_out([leaf for leaf in leaves if not leaf.start])
-        if damaged and not has_sound_state:  # damaged since its first capture: give back what there was
+        if damaged and not has_sound_state and not self._was_fixed():
+            # Damaged since its first capture: give back what there was.
             sound, damaged = [framed(leaf) for leaf, _ in damaged], []
         found = self._name(self._real(sound) if sound else [])
         found += (self._aside("damaged", leaf, fault) for leaf, fault in damaged)
         found += (self._aside("fragment", leaf, None) for leaf in leaves if leaf.start and not self._is_in(leaf, sound))
         return found
+
+    def _was_fixed(self) -> bool:
+        """Whether `doctor --fix` has kept a broken file of this session. What it put back may be a mere prefix."""
+        return any(one.session == self.conversation.id for one in self.history.vault.catalogue.keepsakes.values())
 
     def _is_in(self, fragment: Lineage, whole: list[Lineage]) -> bool:
         """Whether a lost beginning has been captured again, with this fragment's bytes after it."""

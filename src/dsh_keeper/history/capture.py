@@ -119,13 +119,13 @@ def new_header(history: History, device: str, log: OpenLog) -> StreamHeader | No
     return StreamHeader(device, time, log.key, log.file.name, *facts, is_claim=conversation is None)
 
 
-def keep_whole(history: History, device: str, log: OpenLog, stored: Lineage) -> None:
+def keep_whole(history: History, device: str, log: OpenLog, stored: Lineage, scan: Scan | None = None) -> None:
     """Make sure that the vault has every byte of a log that is about to be replaced, a torn tail included."""
     addition = Addition(log, stored)
     with Writer(history.vault, device) as writer:
         if header := new_header(history, device, log):
             writer.add(header)
-        for piece, content, digest in examine(pieces(addition, CHUNK_BYTES, torn_tail=True), None):
+        for piece, content, digest in examine(pieces(addition, CHUNK_BYTES, torn_tail=True), scan):
             store(history, writer, piece, content, digest)
     if addition.error:
         raise addition.error

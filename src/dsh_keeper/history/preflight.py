@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from dsh_keeper.history.mapping import is_usable_here
 from dsh_keeper.vault.vault import DamageError
 
 _CHANGE_OF_FOLDER = "working-directory/change"
+Read = Callable[[], Iterator[events.Event]]
 
 
 class Verdict(NamedTuple):
@@ -37,9 +38,14 @@ class Preflight:
             self._is_certain = not facts.stale
 
     def verdict(self, branch: Branch) -> Verdict:
-        host, version = self._host, layout.generation(branch.stream)
-        types = self._history.digests.summary(branch.lineage).types
-        for event in self._events(branch, types & {_CHANGE_OF_FOLDER}):
+        types, compressed = self._history.digests.summary(branch.lineage).types, layout.is_compressed(branch.stream)
+        version = layout.generation(branch.stream)
+        return self.verdict_on(version, types, lambda: events.read(branch.lineage.chunks(), compressed))
+
+    def verdict_on(self, version: int, types: set[str], read: Read) -> Verdict:
+        """For any log with these event types. It is read only where they do not decide."""
+        host = self._host
+        for event in self._events(read, types & {_CHANGE_OF_FOLDER}):
             if not is_usable_here(folder := events.text_of(events.field(event, "data", "cwd")) or None):
                 reason = f"it changed its folder to {folder}, which DSH on this system rejects and no mapping can alter"
                 return Verdict(False, "FOREIGN_FOLDER", reason)
@@ -52,7 +58,7 @@ class Preflight:
             return self._refusal("FORMAT_TOO_NEW", f"it has log format {version}", f"reads up to {host.log_format}")
         if version < host.log_format:  # the host converts it, by a vocabulary that it does not tell us
             return Verdict(True if self._is_certain else None)
-        unknown = self._events(branch, types - host.event_types)
+        unknown = self._events(read, types - host.event_types)
         if required := sorted({event["type"] for event in unknown if event.get("ignorable") is not True}):
             return self._refusal(
                 "UNKNOWN_EVENTS", f"it has the events {', '.join(required[:10])}", "does not know them"
@@ -68,8 +74,7 @@ class Preflight:
         reason = f"{fact}, and DSH {self._host.version} {limit}. Update DSH"
         return Verdict(False, code, reason) if self._is_certain else Verdict(None, "MAY_NOT_OPEN", reason)
 
-    def _events(self, branch: Branch, types: set[str]) -> Iterator[events.Event]:
+    def _events(self, read: Read, types: set[str]) -> Iterator[events.Event]:
         if types:
             with suppress(LogError, DamageError):
-                read = events.read(branch.lineage.chunks(), layout.is_compressed(branch.stream))
-                yield from (event for event in read if event["type"] in types)
+                yield from (event for event in read() if event["type"] in types)

@@ -195,7 +195,7 @@ class _Snapshot:
         except OSError as error:
             self._unreadable(file, error)
         except LogError as error:
-            code = error.code if error.code == "BAD_FIRST_FRAME" else "BAD_HEADER"
+            code = error.code if error.code in ("BAD_FIRST_FRAME", "VERSION_MISMATCH") else "BAD_HEADER"
             message = f"{file.path} is not captured: {error}. Run `keeper doctor`."
             self.report.add(code, message, session_id=file.folder)
         return None

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from dsh_keeper.dsh import layout
 from dsh_keeper.dsh.attachments import Reference
-from dsh_keeper.dsh.frames import FileSource
+from dsh_keeper.dsh.frames import FileSource, LogError
 from dsh_keeper.dsh.header import Header, read_header
 from dsh_keeper.dsh.layout import LogFile
 from dsh_keeper.history.compare import whole_prefix
@@ -58,6 +58,8 @@ def open_log(file: LogFile, source: FileSource) -> OpenLog | None:
     header = read_header(source, layout.is_compressed(file.name))
     if header is None:
         return None
+    if header.fields.get("version") != layout.generation(file.name):  # no restore could write such a stream
+        raise LogError("VERSION_MISMATCH", "its file name and its header disagree about the log format")
     source.start = len(header.frame)
     return OpenLog(file, header, source)
 
