@@ -19,6 +19,7 @@ FEATURES = (
     "history",
     "arrivals",
     "guard",
+    "panel.routes",
     "package",
 )
 

@@ -17,7 +17,7 @@ from dsh_keeper.text import problems
 _PUSH_WAIT = 1.5  # seconds for which an exiting host waits for the network. The push goes on without it
 _SET_UP = (
     "Never type a passphrase in a conversation. To set a recovery passphrase and a remote, open Keeper in the right "
-    "sidebar, which has a masked field, or run `keeper sync REMOTE` in a terminal."
+    "sidebar, whose History tab has a masked field, or run `keeper sync REMOTE` in a terminal."
 )
 
 

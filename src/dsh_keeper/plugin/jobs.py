@@ -24,7 +24,7 @@ def capture(bench: Bench, open_sessions: list[str]) -> Captured:
 
     report = snapshot(bench.context, Options(open_sessions=open_sessions))
     refusals = [problem.message for problem in report.problems if problem.severity != "note"]
-    return Captured(_reply(report, render), report.packs > 0, refusals)
+    return Captured(reply_of(report, render), report.packs > 0, refusals)
 
 
 def sync(bench: Bench, window_ms: int) -> Synced:
@@ -38,7 +38,7 @@ def sync(bench: Bench, window_ms: int) -> Synced:
     moved_on = [one.session_id for one in report.problems if one.code == "SESSION_OPEN" and one.session_id]
     refused = set(report.restore.refused if report.restore else ()).difference(moved_on)
     refusal = next((one for one in report.problems if one.session_id in refused and one.severity != "note"), None)
-    return Synced(_reply(report, render), reached_all, moved_on, refusal)
+    return Synced(reply_of(report, render), reached_all, moved_on, refusal)
 
 
 def status(bench: Bench, hooks: Hooks) -> Reply:
@@ -49,7 +49,7 @@ def status(bench: Bench, hooks: Hooks) -> Reply:
     report = status(bench.context)
     report.plugin.hooks = hooks
     report.problems = [problem for problem in report.problems if problem not in report.plugin.problems]
-    return _reply(report, render)
+    return reply_of(report, render)
 
 
 def init(bench: Bench) -> Reply:
@@ -59,7 +59,7 @@ def init(bench: Bench) -> Reply:
 
     ctx = bench.context
     if not access.holds_vault(ctx.store):
-        return _reply(init(ctx), render)
+        return reply_of(init(ctx), render)
     ctx.vault()  # says so if it cannot be opened
     return Reply(f"The vault in {ctx.store.location} is ready.")
 
@@ -69,31 +69,31 @@ def verify(bench: Bench) -> Reply:
     from dsh_keeper.text.verify import render
 
     bench.close()  # what was read earlier proves nothing of the files as they are now
-    return _reply(verify(bench.context), render)
+    return reply_of(verify(bench.context), render)
 
 
 def compact(bench: Bench) -> Reply:
     from dsh_keeper.history.upkeep import compact
     from dsh_keeper.text.compact import render
 
-    return _reply(compact(bench.context), render)
+    return reply_of(compact(bench.context), render)
 
 
 def attachments(bench: Bench) -> Reply:
     from dsh_keeper.history.attachments import backfill
     from dsh_keeper.text.attachments import render
 
-    return _reply(backfill(bench.context), render)
+    return reply_of(backfill(bench.context), render)
 
 
 def search(bench: Bench, text: str) -> Reply:
     from dsh_keeper.history.search import Options, search
     from dsh_keeper.text.search import render
 
-    return _reply(search(bench.context, text, Options(limit=_HITS_SHOWN)), render)
+    return reply_of(search(bench.context, text, Options(limit=_HITS_SHOWN)), render)
 
 
-def _reply(report: R, render: Callable[[R], Iterable[str]]) -> Reply:
+def reply_of(report: R, render: Callable[[R], Iterable[str]]) -> Reply:
     """Masked as a whole, because a reply is logged and can reach the model provider."""
     text = "\n".join([*render(report), *problems.render(report.problems, _PROBLEMS_SHOWN)])
     return Reply(mask(text.encode(errors="replace").decode()), ok=report.exit_code != 1)

@@ -5,6 +5,7 @@ import { Bridge } from './bridge.js'
 import * as capture from './capture.js'
 import * as commands from './commands.js'
 import * as guard from './guard.js'
+import * as panel from './panel.js'
 import { Records } from './records.js'
 
 /** @type {Record<string, Feature>} */
@@ -13,6 +14,7 @@ const FEATURES = {
   arrivals,
   commands,
   guard,
+  panel,
 }
 
 export const name = 'dsh-keeper'

@@ -27,5 +27,9 @@ def connect(bench: Bench, remote: str, passphrase: str, again: str) -> Reply:
             keys.add_key(ctx)
             return Reply("")
         return reply_of(sync(ctx, remote), render)
+    except KeeperError as error:
+        if error.code in ("NO_KEY", "WRONG_PASSPHRASE"):  # their advice is for a terminal
+            raise KeeperError("PASSPHRASE_NEEDED", "That remote holds a vault. Give its passphrase.") from None
+        raise
     finally:
         bench.close()

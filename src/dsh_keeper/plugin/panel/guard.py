@@ -14,6 +14,12 @@ from dsh_keeper.plugin.service import Service
 from dsh_keeper.reports import Data
 
 _DECISIONS_SHOWN = 20
+_SUMS = {
+    "calls": ("seen",),
+    "reminders": ("nudged",),
+    "questions": ("irreversibleAsked",),
+    "denials": ("denied", "intentBlocked", "irreversibleDenied"),
+}
 
 
 class Turn(Data):
@@ -27,6 +33,8 @@ class Dials(Data):
 
 
 class Activity(Data):
+    enabled: bool
+    sums: dict[str, int]
     counters: dict[str, int]
     decisions: list[Decision]  # of every conversation, newest first
 
@@ -51,4 +59,7 @@ class Knobs:
 
 
 def activity(service: Service) -> Activity:
-    return Activity(dict(guard_of(service).counters.counts), audit.latest(service.keeper_dir, _DECISIONS_SHOWN)[::-1])
+    counts = dict(guard_of(service).counters.counts)
+    sums = {name: sum(counts[part] for part in parts) for name, parts in _SUMS.items()}
+    decisions = audit.latest(service.keeper_dir, _DECISIONS_SHOWN)[::-1]
+    return Activity(service.settings.guard.enabled, sums, counts, decisions)
