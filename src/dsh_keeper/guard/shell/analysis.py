@@ -12,6 +12,8 @@ from dsh_keeper.guard.shell.run import Interpreter, Run, TooComplexError
 from dsh_keeper.guard.shell.words import UNKNOWN, Words, shown
 
 MAX_CHARACTERS = 500_000
+TOO_COMPLEX = "It is too long or too deeply nested to be checked. Split it into smaller commands."
+FAILED = "It could not be checked, because of a fault in keeper"
 _SHELLS: dict[Shell, Interpreter] = {"bash": bash.interpret, "pwsh": pwsh.interpret, "cmd": cmd.interpret}
 
 
@@ -27,17 +29,19 @@ def analyse(
     """Work out what a command would do. None of it is run.
 
     `cwd` is where it starts, if not in the workspace. Without `consult_git` no repository is asked what a discard
-    would lose, so that each counts as irreversible. So does a command that is past the limits of the analysis.
+    would lose, so that each counts as irreversible. So does a command on which the analysis gives up or fails.
     """
     run = Run(place, _SHELLS, find_program, allow, consult_git)
-    if cwd:
-        run.cwds = [place.resolve(cwd)]
     try:
+        if cwd:
+            run.cwds = [place.resolve(cwd)]
         if len(command) > MAX_CHARACTERS:
             raise TooComplexError
         run.script(shell, command)
-    except (TooComplexError, RecursionError):
-        reason = "It is too long or too deeply nested to be checked. Split it into smaller commands."
+    except (TooComplexError, RecursionError, MemoryError):
+        return Effects(read_only=False, irreversible=run.irreversible or TOO_COMPLEX, culprit=run.culprit)
+    except Exception as error:  # a fault of ours must not let the command through
+        reason = f"{FAILED} ({type(error).__name__}). Write it in a simpler way."
         return Effects(read_only=False, irreversible=run.irreversible or reason, culprit=run.culprit)
     return Effects(
         read_only=run.read_only,

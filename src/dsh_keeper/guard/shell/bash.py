@@ -39,13 +39,14 @@ class _Bash(Walker):
         self._functions: dict[str, tuple[str, Node]] = {}
         self._aliases: dict[str, str] = {}
         self._late_arguments: dict[int, list[Node]] = {}
-        self._traps: Words = []
+        self._traps: dict[str, bool] = {}
         self._stops_on_error = False
 
     def on_program(self, node: Node, stdin: Words) -> Words:
         output = self.in_turn(node.named_children, stdin)
-        while self._traps:
-            self.interpret(self._traps.pop(), [])
+        while trap := next((trap for trap, is_due in self._traps.items() if is_due and trap), None):
+            self._traps[trap] = False  # a handler may set its own trap again
+            self.interpret(trap, [])
         return output
 
     def on_subshell(self, node: Node, stdin: Words) -> Words:
@@ -108,7 +109,7 @@ class _Bash(Walker):
         given = node.child_by_field_name("value")
         is_array = given is not None and given.type == "array"
         if given and is_array:
-            value = self._words(given.named_children)
+            value = [re.sub(r"^\[[^]]*\]=", "", word) for word in self._words(given.named_children)]
         else:
             value = self._word([given], "assignment") if given else [""]
         if name != target or node.children[1].type == "+=":
@@ -195,7 +196,7 @@ class _Bash(Walker):
             case "source" | "." if args:
                 return self.interpret("\n".join(stdin if args[0] == "/dev/stdin" else run.content(args[0])), [])
             case "trap":
-                self._traps += Options(args).operands[:1]
+                self._traps.setdefault("".join(Options(args).operands[:1]), True)
             case "alias":
                 self._aliases |= {arg.partition("=")[0]: arg.partition("=")[2] for arg in args}
             case "read" | "mapfile" | "readarray":
@@ -209,7 +210,9 @@ class _Bash(Walker):
                 if options.dashes_at is not None:
                     run.variables["$@"] = options.operands
             case "shift":
-                run.variables["$@"] = run.variables.get("$@", [])[1:] or [UNKNOWN]
+                run.variables["$@"] = (
+                    run.variables["$@"][1:] if run.variables.get("$@", [UNKNOWN]) != [UNKNOWN] else [UNKNOWN]
+                )
             case "builtin" | "time" if args:
                 return self._execute(node, args[1:] if args[0] == "-p" else args, stdin)
             case _:

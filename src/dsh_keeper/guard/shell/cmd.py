@@ -8,14 +8,27 @@ from dsh_keeper.guard.shell.run import Run
 from dsh_keeper.guard.shell.words import SOME, UNKNOWN, Words, joined, leaf, lines, names, narrowed, parent
 
 _TOKEN = re.compile(r'\d?>>?(?:&\d)?|<|&&?|\|\|?|[()\n]|(?:"[^"\n]*+"?|\^.|\(x86\)|[^\s&|<>()"^])++', re.DOTALL)
-_VARIABLE = re.compile(r"%%?~[a-z]*\d|%%?(?:~[fdpnx]*)?([A-Za-z])(?![\w%(])|%([^%\s]+)%|!(\w+)!|%[\d*]")
+_VARIABLE = re.compile(r"%%?~[a-z]+\d|%%?(?:~[fdpnx]*)?([A-Za-z\d])(?![\w%(:])|%([^%\s]+)%|!(\w+)!|%[\d*]")
+_PARTS = re.compile(r'(?:"[^"]*+"?|[^",;])++')
 _SEPARATORS = ("&", "&&", "||", "|", "\n")
 _QUIET = names("setlocal endlocal title cls pause exit goto ver chcp timeout color vol")
 _NATIVE = {"copy": "cp", "move": "mv", "md": "mkdir", "mkdir": "mkdir", "type": "cat"}
 
 
 def interpret(run: Run, source: str, args: Words, stdin: Words) -> Words:
-    return _sequence(run, _TOKEN.findall(re.sub(r"(?im)^\s*@?(?:rem\b|::).*|\^\r?\n", "", source)), stdin)
+    """`args` begin with `%0`."""
+    source = re.sub(r"(?im)^[ \t]*@?(?:rem\b|::).*|\^\r?\n", "", source.removeprefix("\ufeff"))
+    run.variables.update({f"${number}": [arg] for number, arg in enumerate(args)})
+    # A label that is called begins a subroutine, which runs only then.
+    called = {label.lower() for label in re.findall(r"(?i)\bcall +(:\w+)", source)}
+    main, *sections = re.split(r"(?m)^[ \t]*(:\w+)", source)
+    routine = ""
+    bodies = {routine: [main]}
+    for label, body in zip(sections[::2], sections[1::2], strict=True):
+        routine = label.lower() if label.lower() in called else ""
+        bodies.setdefault(routine, []).append(body)
+    run.variables.update({f"${label}": body for label, body in bodies.items() if label})
+    return _sequence(run, _TOKEN.findall("\n".join(bodies[""])), stdin)
 
 
 def _sequence(run: Run, tokens: Words, stdin: Words) -> Words:
@@ -37,11 +50,14 @@ def _sequence(run: Run, tokens: Words, stdin: Words) -> Words:
 def _statement(run: Run, tokens: Words, stdin: Words) -> Words:
     if not tokens:
         return []
+    run.step(len(tokens) // 4)
     name = tokens[0].lower().lstrip("@")
     if name == "(":
         end = _closing(tokens, 0)
         with run.nested():
             return _sequence(run, tokens[1:end], stdin) + _statement(run, tokens[end + 1 :], stdin)
+    if name == "start" and tokens[1:] and tokens[1][0] == '"':  # the window's title
+        tokens = [name, *tokens[2:]]
     if name in ("else", "call", ""):
         return _statement(run, tokens[1:], stdin)
     if name == "if":
@@ -57,7 +73,9 @@ def _statement(run: Run, tokens: Words, stdin: Words) -> Words:
     remaining = iter(tokens)
     for token in remaining:
         if not re.fullmatch(r"\d?>>?(?:&\d)?|<", token):
-            words += _expand(run, token)
+            # For cmd's own commands a comma or a semicolon outside quotes is a space.
+            parts = _PARTS.findall(token) if name in ("rd", "rmdir", "del", "erase") else [token]
+            words += [word for part in parts for word in _expand(run, part)]
         elif "&" not in token:
             files += [(token, file) for file in _expand(run, next(remaining, ""))]
     with run.command(words):
@@ -101,10 +119,19 @@ def _expand(run: Run, token: str) -> Words:
     words, position = [""], 0
     for match in _VARIABLE.finditer(text):
         run.step()
-        value = run.variables.get(f"${match[1]}") if match[1] else run.environment(match[2] or match[3] or "")
+        value = run.variables.get(f"${match[1]}") if match[1] else _environment(run, match[2] or match[3] or "")
         words = joined(joined(words, [text[position : match.start()]]), value or [UNKNOWN])
         position = match.end()
     return joined(words, [text[position:]])
+
+
+def _environment(run: Run, spelled: str) -> Words | None:
+    name, _, edit = spelled.partition(":")
+    value = run.environment(name)
+    if not edit or value in (None, [SOME]):
+        return value
+    old, equals, new = edit.partition("=")
+    return [each.replace(old, new) for each in value or []] if old and equals else None
 
 
 def _command(run: Run, words: Words, stdin: Words) -> Words:
@@ -143,6 +170,10 @@ def _command(run: Run, words: Words, stdin: Words) -> Words:
         case "start":
             started = [arg for arg in args if arg and arg.lower() not in ("/b", "/wait", "/min", "/max")]
             return _command(run, started, stdin) if started else []
+        case _ if name[:1] == ":" and (body := run.variables.pop(f"${name}", None)):  # which ends recursion
+            with run.nested():
+                interpret(run, "\n".join(body), words, stdin)
+            run.variables[f"${name}"] = body
         case _ if name in _NATIVE:
             return run.call([_NATIVE[name], "--", *operands], stdin)
         case _ if re.fullmatch(r"[a-z]:", name):

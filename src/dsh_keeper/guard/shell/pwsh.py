@@ -26,7 +26,7 @@ _REDIRECTION = re.compile(r"([\d*]?)(>>?)(.*)", re.DOTALL)
 
 
 def interpret(run: Run, source: str, args: Words, stdin: Words) -> Words:
-    run.variables["$input"] = stdin
+    run.variables.update({"$input": stdin, "$args": [UNKNOWN] if args else []})
     return _PowerShell(run).interpret(source.removeprefix("\ufeff"), [])
 
 
@@ -92,6 +92,8 @@ class _PowerShell(Walker):
         return []
 
     def on_script_parameter(self, node: Node, stdin: Words) -> Words:
+        for name, *default in _parameters(node) if self.run.variables.get("$args") == [] else []:
+            self.run.variables.setdefault(_key(self.text(name)), self.in_turn(default, []) or [UNKNOWN])
         return []
 
     def on_variable(self, node: Node, stdin: Words) -> Words:

@@ -20,11 +20,11 @@ def _parenthesised(depth: int) -> str:
 
 SUBEXPRESSION = rf"\${_parenthesised(5)}"
 STRING = rf"""@'[ \r]*\n.*?(?:\n'@|\Z)|@"[ \r]*\n.*?(?:\n"@|\Z)|'(?:''|[^'])*+'|"(?:`.|""|{SUBEXPRESSION}|[^"])*+\""""
-VARIABLE = r"\$(?:\{[^}]*+\}|(?:\w+:(?=\w))?\w+|[?$^])"
+VARIABLE = r"\$(?:\{[^{}]*+\}|(?:\w+:(?=\w))?\w+|[?$^])"
 _TYPE = r"\[(?:[^][\n]|\[[^][\n]*+\])*+\]"
 _SKIPPED = re.compile(r"(?:[ \t\r]|`\r?\n|<#.*?(?:#>|\Z)|#[^\n]*+)++", re.DOTALL)
 _STRING = re.compile(STRING, re.DOTALL)
-_WORD = re.compile(rf"(?:{STRING}|{SUBEXPRESSION}|\$\{{[^}}]*+\}}|@\{{\w+\}}|`.|>&\d|[^\s;|&,(){{}}])++", re.DOTALL)
+_WORD = re.compile(rf"(?:{STRING}|{SUBEXPRESSION}|\$\{{[^{{}}]*+\}}|@\{{\w+\}}|`.|>&\d|[^\s;|&,(){{}}])++", re.DOTALL)
 _MEMBERS = re.compile(rf"(?:\.\w+|::\w+|{_TYPE})*+")
 _EXPRESSION_ARGUMENT = re.compile(rf"{VARIABLE}(?:\.\w+|{_TYPE})++")
 _TOKEN = re.compile(rf"{VARIABLE}|{_TYPE}|(?:\.|::|-)?\w+|.", re.DOTALL)

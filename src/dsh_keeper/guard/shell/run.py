@@ -13,7 +13,7 @@ from dsh_keeper.guard.shell import targets
 from dsh_keeper.guard.shell.allowing import is_allowed
 from dsh_keeper.guard.shell.effects import Shell
 from dsh_keeper.guard.shell.place import Place
-from dsh_keeper.guard.shell.words import MAX_WORDS, SOME, UNKNOWN, Words, leaf, shown
+from dsh_keeper.guard.shell.words import MAX_WORDS, SOME, UNKNOWN, Words, leaf, names, shown, within_names
 from dsh_keeper.wording import one_line
 
 MAX_STEPS = 200_000
@@ -24,6 +24,7 @@ _MAX_PATH = 4096
 _NO_FILE = re.compile(r"/dev/(?:null|zero|u?random|tty|std\w+|fd/\d+)|(?i:nul:?|con)|-|")
 _OTHER_DRIVE = re.compile(r"[A-Za-z]:[^/\\]|[A-Za-z]{2,}::?[/\\]")
 _EXTENSION = re.compile(r"\.(?:exe|com|cmd|bat)$")
+_NAMES = names("RANDOM USER USERNAME UID PPID BASHPID HOSTNAME COMPUTERNAME DATE TIME")
 _WINDOWS_FOLDERS = {
     "LOCALAPPDATA": "~/AppData/Local",
     "APPDATA": "~/AppData/Roaming",
@@ -44,6 +45,7 @@ class Call(NamedTuple):
     """In lower case, without folder or extension."""
     args: Words
     stdin: Words
+    spelled: str
 
 
 Program = Callable[["Run", Call], Words | None]
@@ -57,7 +59,7 @@ class Run:
         self,
         place: Place,
         shells: Mapping[Shell, Interpreter],
-        find_program: Callable[[str], Program | None],
+        find_program: Callable[[str], Program],
         allow: Sequence[str],
         consult_git: bool,
     ) -> None:
@@ -79,6 +81,8 @@ class Run:
         self.moved: dict[str, str] = {}
         self.links: dict[str, str] = {}
         """Links that the command line itself makes, and so are not on the disk yet."""
+        self.mounts: dict[str, str] | None = None
+        """Inside a new container: its folders that are this machine's."""
         self.saved: dict[str, set[str]] = {}
         """For each folder, the kinds of uncommitted work that an earlier git command has put away."""
         self._folders: list[Words] = []
@@ -110,17 +114,8 @@ class Run:
         with self.command(words):
             if words[-1] in ("--help", "--version") and len(words) <= 3:
                 return [UNKNOWN]
-            if program := self._find_program(name):
-                output = program(self, Call(name, list(words[1:]), list(stdin)))
-                return [UNKNOWN] if output is None else output
-            self.read_only = False
-            if self.contents and (source := self.content(words[0])) != [UNKNOWN]:
-                suffix = words[0].rpartition(".")[2].lower()
-                shell: Shell = "pwsh" if suffix == "ps1" else "cmd" if suffix in ("bat", "cmd") else "bash"
-                return self.script(shell, "\n".join(source), words, stdin)
-            if UNKNOWN in name and any(re.fullmatch(r"-(?:[rR]f|f[rR]|Recurse)", word) for word in words):
-                self.call(["rm", *words[1:]])
-        return [UNKNOWN]
+            output = self._find_program(name)(self, Call(name, list(words[1:]), list(stdin), words[0]))
+        return [UNKNOWN] if output is None else output
 
     @contextmanager
     def command(self, words: Sequence[str]) -> Iterator[None]:
@@ -179,7 +174,7 @@ class Run:
         ours = {"DSH_HOME": self.place.dsh_home, "KEEPER_DIR": self.place.keeper_dir}
         if key in ours:
             return [ours[key]]
-        return [SOME] if key in ("RANDOM", "USER", "USERNAME", "UID", "PPID", "BASHPID", "HOSTNAME") else None
+        return [SOME] if key in _NAMES else None
 
     def resolve(self, word: str, *, follow: bool = True) -> Words:
         """Where a word may point. A result that holds UNKNOWN could be anywhere."""
@@ -188,8 +183,8 @@ class Run:
             return [UNKNOWN]
         if self.shell != "bash":
             word = word.replace("\\", "/")
-        if UNKNOWN in word:  # what follows must not cancel it with `..`
-            word = word[: word.index(UNKNOWN) + 1]
+        if UNKNOWN in word:
+            word = within_names(word)
         if self.place.is_absolute(word) or word[:1] == "~":
             return [self.place.resolve(word, follow=follow)]
         return [UNKNOWN if UNKNOWN in cwd else self.place.resolve(word, cwd, follow=follow) for cwd in self.cwds]
@@ -229,7 +224,7 @@ class Run:
         if targets.is_disk(word):
             self.stop(f"It overwrites the device {word}.")
             return
-        for path in self.resolve(word):
+        for path in self._on_host(self.resolve(word)):
             self.writes.append(path)
             if content is not None:
                 self.contents[path] = content if replaces else self.contents.get(path, [UNKNOWN]) + content
@@ -243,7 +238,7 @@ class Run:
             return
         self.read_only = False
         recursive = recursive or "**" in word
-        for path in self.resolve(word, follow=False):
+        for path in self._on_host(self.resolve(word, follow=False)):
             self.deletes.append(path)
             self.step((len(self.moved) + len(self.links)) // 10)
             moved = [old for new, old in self.moved.items() if self.place.inside(new, path)]
@@ -273,6 +268,9 @@ class Run:
             return
         self.irreversible = one_line(shown(reason), 400)
         self.culprit = one_line(shown(" ".join(self._commands[-1])), 1000) if self._commands else None
+
+    def _on_host(self, paths: Words) -> Words:
+        return paths if self.mounts is None else targets.mounted(self.place, paths, self.mounts)
 
     def _is_missing(self, folder: str) -> bool:
         is_plain = not any(mark in folder for mark in (UNKNOWN, SOME, "*", "?")) and folder[:2] != "//"

@@ -11,8 +11,9 @@ from tree_sitter import Language, Node, Parser
 from dsh_keeper.guard.shell.run import Run, TooComplexError
 from dsh_keeper.guard.shell.words import Words
 
+MAX_PIPES = 2000
 _CHUNK = 1024
-_FRAGMENT = re.compile(r"""(?:"[^"\n]*"|'[^'\n]*'|\$\{[^}\n]*\}|[^;&|\n(){}])+""")
+_FRAGMENT = re.compile(r"""(?:"[^"\n]*"|'[^'\n]*'|\$\{[^{}\n]*+\}|[^;&|\n(){}])+""")
 _KEYWORDS = re.compile(r"(?:\s*(?:do|then|else|elif|if|while|until|!)\s)*")
 _HEREDOC = re.compile(r"""(<<-?\s*['"\\]?(\w+)[^\n]*\n).*?(?:^\s*\2$|\Z)""", re.DOTALL | re.MULTILINE)
 
@@ -31,7 +32,7 @@ class Walker:
         if root.has_error and salvage:
             # The shell may well accept what the grammar does not, and a broken tree can hide whole commands.
             self.run.read_only = False
-            for fragment in _FRAGMENT.findall(_HEREDOC.sub(r"\1", source)):
+            for fragment in _FRAGMENT.findall(_HEREDOC.sub(r"\1", source + "\n")):
                 self.run.step(5)
                 self.interpret(_KEYWORDS.sub("", fragment, count=1), [], salvage=False)
         return output
@@ -39,6 +40,9 @@ class Walker:
     def _parse(self, text: bytes) -> Node:
         if len(text) <= _CHUNK:
             return self._parser.parse(text).root_node
+        # One step of the parser, which nothing interrupts, takes quadratic memory for a pipeline that ends in an error.
+        if text.count(b"|") > MAX_PIPES and _HEREDOC.sub(r"\1", text.decode()).count("|") > MAX_PIPES:
+            raise TooComplexError
         # Recovery from errors can take quadratic time, so the input ends when the time is up.
         root = self._parser.parse(lambda at, _: b"" if self.run.is_spent() else text[at : at + _CHUNK]).root_node
         self.run.step(root.descendant_count // 20)
@@ -62,6 +66,13 @@ class Walker:
 
     def in_turn(self, nodes: Iterable[Node], stdin: Words) -> Words:
         return [word for node in nodes for word in self.visit(node, stdin)]
+
+    def on_while_statement(self, node: Node, stdin: Words) -> Words:
+        before = self.run.cwds, dict(self.run.variables)
+        output = self.in_turn(node.named_children, stdin)
+        if before != (self.run.cwds, self.run.variables) and self.run.variables.get("$@") != []:
+            self.in_turn(node.named_children, stdin)  # a second round sees what the first has changed
+        return output
 
     def one_of(self, branches: Iterable[list[Node]], stdin: Words) -> Words:
         return self.run.either(partial(self.in_turn, branch, stdin) for branch in branches)

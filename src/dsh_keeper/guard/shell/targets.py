@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from itertools import product
 
 from dsh_keeper.guard.shell.place import Place
-from dsh_keeper.guard.shell.words import SOME
+from dsh_keeper.guard.shell.words import SOME, UNKNOWN, Words
 
 _DISK = re.compile(
     r"/dev/(?:[shv]d[a-z*?\[\ue000]|xvd|nvme|mmcblk|r?disk|md[\d/]|dm-|mapper/|mtd|nbd|a?da\d|root$|block/|vg|\ue000)"
@@ -82,6 +84,16 @@ def is_scratch(place: Place, path: str) -> bool:
             if not any(len(each) > len(temp) and _matches(top, each[len(temp)]) for each in kept):
                 return True
     return False
+
+
+def mounted(place: Place, paths: Words, mounts: Mapping[str, str]) -> Words:
+    """What paths in a container take in of this machine."""
+    found = [path for path in paths if UNKNOWN in path or is_disk(path)]
+    for path, (inner, outer) in product(paths, mounts.items()):
+        pattern, folder = _segments(place, path), _segments(place, inner)
+        if _agree(pattern, folder):  # a mount point itself stays, and is emptied
+            found.append("/".join([outer, *(path.split("/")[len(folder) :] or ["*"])]))
+    return found
 
 
 def _segments(place: Place, path: str) -> list[str]:

@@ -58,6 +58,16 @@ def narrowed(paths: Words) -> Words:
     return [path.rstrip("/")[:-1] + SOME if leaf(path) == "*" else path for path in paths]
 
 
+def within_names(path: str) -> str:
+    """Unknown text that is part of a name, as in `release/app-$version`, is a wildcard. Any other may lead anywhere."""
+    segments = path.split("/")
+    for index, segment in enumerate(segments):
+        if UNKNOWN in segment and not any(map(str.isalnum, segment)):  # what follows must not cancel it with `..`
+            return "/".join([*segments[:index], UNKNOWN])
+        segments[index] = re.sub(f"[*{UNKNOWN}]*{UNKNOWN}[*{UNKNOWN}]*", "*", segment)
+    return "/".join(segments)
+
+
 def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 

@@ -89,6 +89,11 @@ def _dd(run: Run, call: Call) -> None:
             run.write(arg[3:])
 
 
+def _rescue(run: Run, call: Call) -> None:
+    for target in Options(call.args, "b i o r s").operands[1:]:
+        run.write(target)
+
+
 def _download(run: Run, call: Call) -> None:
     run.read_only = False
     flags = ("o", "output") if call.name == "curl" else ("O", "output-document")
@@ -123,6 +128,12 @@ def _trash(run: Run, call: Call) -> Words:
     return []
 
 
+def _remove_user(run: Run, call: Call) -> None:
+    run.read_only = False
+    if Options(call.args).has("r", "remove", "remove-home", "remove-all-files"):
+        run.stop("It recursively deletes a user's home folder.")
+
+
 def _cmake(run: Run, call: Call) -> None:
     run.read_only = False
     if call.args[:2] == ["-E", "remove_directory"]:
@@ -139,6 +150,8 @@ PROGRAMS: dict[str, Program] = {
     "sed gsed": _sed,
     "awk gawk": _awk,
     "dd dcfldd": _dd,
+    "ddrescue": _rescue,
+    "userdel deluser": _remove_user,
     "curl wget": _download,
     "tar zip unzip": _archive,
     "trash trash-put": _trash,

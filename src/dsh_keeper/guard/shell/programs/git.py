@@ -31,6 +31,8 @@ _REGENERATED = re.compile(
     r"node_modules|__pycache__|build|dist|out|target|bin|obj|coverage|\.?venv|\.(?:next|tox|gradle|\w*_?cache)"
     r"|.*\.(?:py[co]|o|class|egg-info|tsbuildinfo)"
 )
+_UNCOMMITTED = UNKNOWN * 2
+"""Stands for a patch of the uncommitted changes."""
 _LOOKS_LIKE_BRANCH = re.compile(r"(?:origin|upstream|feat|feature|(?:bug|hot)?fix|chore|release|dependabot|renovate)/")
 _LOOKS_LIKE_PATH = re.compile(r"^\.|[*?\\]|/$|^:|\.[A-Za-z]\w*$(?<!\.x)|^(?:src|lib|tests?|Makefile|Dockerfile)$")
 
@@ -56,6 +58,8 @@ def _git(run: Run, call: Call) -> Words | None:
         run.read_only = False
         if name in _CHANGES:
             _CHANGES[name](run, options)
+        elif name == "apply" and options.has("R", "reverse") and call.stdin == [_UNCOMMITTED]:
+            _discard(run, [], staged=False)
         elif name == "submodule" and action == "foreach":
             run.cwds = [UNKNOWN]
             run.script("bash", " ".join(Options(args[args.index(action) + 1 :], in_order=True).operands))
@@ -74,6 +78,8 @@ def _output(run: Run, name: str, options: Options) -> Words | None:
         return [f"./{SOME}"]
     if name == "ls-files":
         return [SOME if options.operands or options.has("d", "i", "ignored") else "**/*"]
+    if name == "diff" and (options.dashes_at == 0 or options.operands[:1] in ([], ["HEAD"])):
+        return [_UNCOMMITTED]
     return [SOME] if name == "describe" else None
 
 
@@ -97,6 +103,8 @@ def _discard(run: Run, paths: Words, *, staged: bool, untracked: bool = False) -
     for folder in run.cwds:
         if _is_spare(run, folder, "untracked" if untracked else "tracked"):
             continue
+        if "popped" in run.saved.get(folder, ()):
+            _judge(run, ["the stash that it has just popped"], "uncommitted changes")
         query = ["status", "--porcelain", "--ignore-submodules=dirty", "-unormal" if untracked else "-uno"]
         status = repository.ask(run, folder, [*query, "--", *paths])
         # A deleted file comes back, which loses nothing.
@@ -171,7 +179,7 @@ def _stash(run: Run, options: Options) -> None:
             elif action == "clear" or "applied" not in saved:
                 _judge(run, repository.ask(run, folder, ["stash", "list", "--format=%gd"]), "stashed work")
     elif action in ("pop", "apply"):
-        run.saved.update({folder: {"applied"} for folder in run.cwds})
+        run.saved.update({folder: {"applied", *["popped"] * (action == "pop")} for folder in run.cwds})
     elif (action == "save" or (action == "push" and not rest)) and not options.has(
         "k", "keep-index", "p", "S", "staged"
     ):

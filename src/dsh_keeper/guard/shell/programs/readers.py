@@ -90,8 +90,8 @@ def _decode(run: Run, call: Call) -> Words | None:
 
 def _asks_or_acts(run: Run, call: Call) -> None:
     """A tool with subcommands, of which a few only look."""
-    looks = {"list", "ls", "show", "view", "info", "ps", "images", "logs", "get", "describe", "status", "version"}
-    run.read_only &= "".join(call.args[:1]) in {*looks, "freeze", "outdated", "inspect", "-v", "-V"}
+    looks = ("list", "ls", "show", "info", "status", "version", "freeze", "outdated", "inspect", "-v", "-V")
+    run.read_only &= "".join(call.args[:1]) in looks
 
 
 PROGRAMS: dict[str, Program] = {
@@ -109,7 +109,7 @@ PROGRAMS: dict[str, Program] = {
     "date whoami id hostname uname uuidgen seq nproc wc md5sum sha1sum sha256sum shasum": lambda run, call: [SOME],
     ": true false test [ sleep wait exit return break continue shopt umask ulimit": lambda run, call: [],
     "which where whereis type file stat du df tree diff cmp comm cut paste join column fold rev jq od hexdump strings "
-    "ps pgrep lsof free uptime printenv groups locale man lsblk blkid findmnt expr bc yes findstr fc tasklist "
+    "ps pgrep lsof free uptime printenv groups locale man help tldr lsblk blkid findmnt expr bc yes findstr fc tasklist "
     "systeminfo netstat ss zcat getconf": lambda run, call: None,
-    "pip pip3 docker podman kubectl systemctl cargo go brew conda": _asks_or_acts,
+    "pip pip3 systemctl cargo go brew": _asks_or_acts,
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from dsh_keeper.guard.shell.effects import Shell
 from dsh_keeper.guard.shell.run import Call, Program, Run
 from dsh_keeper.guard.shell.words import UNKNOWN, Options, Words, lines
 
@@ -23,6 +24,33 @@ _PREFIXES = {
     **dict.fromkeys(("bunx", "pnpx", "uvx", "shx", "cross-env", "fakeroot"), ("", 0)),
 }
 _ASSIGNMENT = re.compile(r"\w+=")
+_SUFFIXES: dict[str, Shell] = {"ps1": "pwsh", "bat": "cmd", "cmd": "cmd"}
+_COMMAND = re.compile(r"-?rm -|(?:git|sudo|rimraf|find|rsync|dd|mkfs[.\w]*) |(?:ba|z)?sh -\w*c|python[\d.]* -c|node -e")
+
+
+def unknown(run: Run, call: Call) -> Words | None:
+    """A script that this command line has written, or a program whose last arguments spell out another command."""
+    run.read_only = False
+    if run.contents and (source := run.content(call.spelled)) != [UNKNOWN]:
+        text, words = "\n".join(source), [call.spelled, *call.args]
+        if interpreter := re.match(r"#!.*\b(python|node)", text):
+            return run.call([interpreter[1], *words], call.stdin)
+        suffix = call.spelled.rpartition(".")[2].lower()
+        return run.script(_SUFFIXES.get(suffix, "bash"), text, words, call.stdin)
+    if UNKNOWN in call.name and any(re.fullmatch(r"-(?:[rR]f|f[rR]|Recurse)", word) for word in call.args):
+        return run.call(["rm", *call.args])
+    for index, word in enumerate(call.args):
+        if _COMMAND.match(" ".join(call.args[index : index + 2])) and " " not in word:
+            run.call([word.lstrip("-"), *call.args[index + 1 :]], call.stdin)
+            break
+    return None
+
+
+def _takes_lines(run: Run, call: Call) -> None:
+    """A program that hands whole arguments to a shell."""
+    unknown(run, call)
+    for line in [arg for arg in call.args if " " in arg] + (call.stdin if call.name in ("at", "batch") else []):
+        run.script("bash", re.sub(r"^--[\w-]+=", "", line))
 
 
 def _prefix(run: Run, call: Call) -> Words:
@@ -50,13 +78,13 @@ def _prefix(run: Run, call: Call) -> Words:
 def _package_runner(run: Run, call: Call) -> Words | None:
     action, *rest = call.args or [""]
     if action in ("exec", "dlx", "x") or (action == "run" and call.name not in ("npm", "pnpm", "yarn")):
-        return run.call(Options(rest, "with python p package", in_order=True).operands, call.stdin)
+        return run.call(Options(rest, "with python p n package name prefix", in_order=True).operands, call.stdin)
     if call.name == "bun" and action in ("-e", "--eval"):
         return run.call(["node", *call.args])
     if action == "rimraf":
         return run.call(call.args)
     run.read_only &= action in ("ls", "list", "view", "info", "outdated", "why", "show", "-v")
-    return None
+    return None if run.read_only else unknown(run, call)
 
 
 def _xargs(run: Run, call: Call) -> Words:
@@ -127,7 +155,7 @@ def _powershell(run: Run, call: Call) -> Words:
                 continue
             if source not in (["-"], []):
                 text = "\n".join(source).strip()
-                return run.script("pwsh", f"& {text}" if text[:1] == "{" else text, [], call.stdin)
+                return run.script("pwsh", f"& {text}" if text[:1] == "{" else text, list(rest), call.stdin)
         return run.script("pwsh", "\n".join(call.stdin))
 
 
@@ -165,7 +193,8 @@ def _cmd_builtin(run: Run, call: Call) -> Words:
 
 PROGRAMS: dict[str, Program] = {
     " ".join(_PREFIXES): _prefix,
-    "npm pnpm yarn bun uv poetry pipenv pdm bundle": _package_runner,
+    "npm pnpm yarn bun uv poetry pipenv pdm bundle conda": _package_runner,
+    "tmux screen script at batch hyperfine concurrently nodemon nix-shell entr watchexec sg adb vagrant": _takes_lines,
     "xargs parallel": _xargs,
     "bash sh zsh dash ksh ash fish": _posix_shell,
     "su runuser": _switch_user,
