@@ -128,7 +128,7 @@ class HomeWriter:
     @contextmanager
     def claiming(self, folder: Path) -> Iterator[None]:
         """Keep the host out of a session folder that may not exist yet."""
-        self._unflushed.update(disk.make_folder(folder))
+        disk.make_folder(folder)
         with self.holding(folder):
             yield
 

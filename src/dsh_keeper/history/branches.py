@@ -41,7 +41,7 @@ def branch_name(key: Key, first_frame: bytes) -> str:
 def resolve(conversation: Conversation, stream: str, tree: Tree) -> list[Branch]:
     """The visible branch first, if there is one."""
     leaves = tree.leaves()
-    if len(leaves) <= 1:
+    if not leaves or (len(leaves) == 1 and not _was_fixed(conversation)):
         only = leaves[0] if leaves else tree.nothing()
         endings = [segment.ending for segment in only.segments]
         # One state, captured once: nothing to choose between, so nothing to decode.
@@ -49,6 +49,11 @@ def resolve(conversation: Conversation, stream: str, tree: Tree) -> list[Branch]
             name = branch_name(conversation.key, stream.encode())
             return [Branch(name, (name,), "visible", stream, only, conversation.owner)]
     return _Resolver(conversation, stream, tree).branches(leaves)
+
+
+def _was_fixed(conversation: Conversation) -> bool:
+    """Whether `doctor --fix` has kept a broken file of this session. What it put back may be a mere prefix."""
+    return any(one.session == conversation.id for one in conversation.history.vault.catalogue.keepsakes.values())
 
 
 class _Resolver:
@@ -59,17 +64,13 @@ class _Resolver:
 
     def branches(self, leaves: list[Lineage]) -> list[Branch]:
         sound, damaged, has_sound_state = self._sort_out([leaf for leaf in leaves if not leaf.start])
-        if damaged and not has_sound_state and not self._was_fixed():
+        if damaged and not has_sound_state and not _was_fixed(self.conversation):
             # Damaged since its first capture: give back what there was.
             sound, damaged = [framed(leaf) for leaf, _ in damaged], []
         found = self._name(self._real(sound) if sound else [])
         found += (self._aside("damaged", leaf, fault) for leaf, fault in damaged)
         found += (self._aside("fragment", leaf, None) for leaf in leaves if leaf.start and not self._is_in(leaf, sound))
         return found
-
-    def _was_fixed(self) -> bool:
-        """Whether `doctor --fix` has kept a broken file of this session. What it put back may be a mere prefix."""
-        return any(one.session == self.conversation.id for one in self.history.vault.catalogue.keepsakes.values())
 
     def _is_in(self, fragment: Lineage, whole: list[Lineage]) -> bool:
         """Whether a lost beginning has been captured again, with this fragment's bytes after it."""

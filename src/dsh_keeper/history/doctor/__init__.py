@@ -14,7 +14,7 @@ from dsh_keeper.history.doctor.examine import examine_home
 from dsh_keeper.history.doctor.keeping import Keeper
 from dsh_keeper.history.doctor.mending import Fix, Mender
 from dsh_keeper.history.survey import Survey
-from dsh_keeper.reports import KeeperError, Problem, Report, explained, from_os_error
+from dsh_keeper.reports import KeeperError, Problem, Report, UsageError, explained, from_os_error
 from dsh_keeper.vault.vault import Vault
 
 
@@ -77,7 +77,7 @@ def _history(ctx: Context) -> tuple[History, Problem | None]:
 def _vault_for_fixing(ctx: Context, unopened: Problem | None) -> History:
     if unopened and access.holds_vault(ctx.store):  # asking for its passphrase a second time would not help
         message = "Nothing was fixed, because the broken bytes go into the vault first."
-        raise KeeperError(unopened.code, f"{message} {unopened.message}")
+        raise (UsageError if unopened.code == "NO_KEY" else KeeperError)(unopened.code, f"{message} {unopened.message}")
     return ctx.history(write=True, create=True)
 
 

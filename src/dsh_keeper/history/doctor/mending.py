@@ -16,7 +16,7 @@ from msgspec import field
 from dsh_keeper.dsh import frames, layout
 from dsh_keeper.dsh.frames import FileSource
 from dsh_keeper.dsh.header import Header
-from dsh_keeper.dsh.writer import HomeWriter, Staged
+from dsh_keeper.dsh.writer import HomeWriter, Log, Staged
 from dsh_keeper.history import plugin_health
 from dsh_keeper.history.doctor import salvage
 from dsh_keeper.history.doctor.cases import Case
@@ -70,11 +70,11 @@ class Mender:
             if any(stamp(os.stat(one.path)) != one.stamp for one in case.specimens):
                 raise KeeperError("CHANGED_MEANWHILE", "its log changed while keeper was working. Try again")
             with ExitStack() as files:
-                logs, leaving = self._rebuild(case, fix, files)
+                logs, others, leaving = self._rebuild(case, fix, files)
                 staged = [self.writer.stage([one.log], one.header.id) for one in logs]
                 for one in staged:
                     self._check_room(case, one)
-                self._secure(case, fix, logs, staged, leaving)
+                self._secure(case, fix, logs, staged, others, leaving)
             Presence(self.ctx.device).overlook([case.session_folder])
             self._publish(case, staged, leaving, locks)
             for folder in folders:
@@ -83,31 +83,38 @@ class Mender:
             plugin_health.announce(self.ctx.keeper_dir, self.home, [fix.session_id])
         return fix
 
-    def _rebuild(self, case: Case, fix: Fix, files: ExitStack) -> tuple[list[Rebuilt], list[Specimen]]:
-        """The logs to write, newest format first, and the files that they replace or that must go."""
+    def _rebuild(self, case: Case, fix: Fix, files: ExitStack) -> tuple[list[Rebuilt], list[Log], list[Specimen]]:
+        """The logs to write, newest format first; states for the vault alone; and the files that go."""
         rebuilder = Rebuilder(self.home, self.keeper.history, self.ctx.device.id, self.compressed, files)
         ranked = sorted(case.specimens, key=lambda one: (one.version, rebuilder.rank(one)), reverse=True)
         faulty = {finding.specimen for finding in case.findings}
         logs: list[Rebuilt] = []
+        others: list[Log] = []
         leaving: list[Specimen] = []
         lead: Header | None = None
         for _, same_format in groupby(ranked, lambda one: one.version):
             own, *rest = copies = list(same_format)
             header = own.header or rebuilder.lost_header(own) or self._guess(own, fix)
-            if header and lead and header.cwd != lead.cwd:
-                header = header.changed(cwd=lead.cwd)
+            fix.session_id = header.id if header else fix.session_id
             if header is None:
                 leaving += copies
                 fix.may_lack_more = fix.may_lack_more or (lead is None and bool(own.file.folder))
                 continue
-            target = Path(layout.log_file(self.home, header.cwd, header.id, own.file.name).path)
+            target = Path(layout.log_file(self.home, (lead or header).cwd, header.id, own.file.name).path)
             if not rest and own not in faulty and own.lies_in(target.parent):
                 if lead is None:
                     fix.log, fix.events = str(own.path), own.summary.next_seq or 0
                 lead = lead or header
                 continue
             leaving += copies
+            is_namesake = lead is not None and header.created_at != lead.created_at
+            if lead and header.cwd != lead.cwd and not is_namesake:
+                header = header.changed(cwd=lead.cwd)
             rebuilt = rebuilder.rebuild(header, copies)
+            others += rebuilt.others
+            if is_namesake:
+                others.append(rebuilt.log)
+                continue
             if lead is None and any(one.version < own.version for one in ranked) and _is_behind(rebuilt, own, ranked):
                 fix.may_lack_more = True
                 continue  # the host would hide the older format's turns behind it
@@ -115,7 +122,8 @@ class Mender:
                 lead = header
                 self._describe(fix, rebuilt, own, target.with_name(rebuilt.log.name))
             logs.append(rebuilt)
-        return logs, leaving
+        fix.branches = len(others)
+        return logs, others, leaving
 
     def _guess(self, one: Specimen, fix: Fix) -> Header | None:
         with FileSource(one.path) as source:
@@ -126,13 +134,12 @@ class Mender:
 
     def _describe(self, fix: Fix, rebuilt: Rebuilt, own: Specimen, path: Path) -> None:
         state, left_out = rebuilt.state, [row for row in rebuilt.left_out if row.kind != SEED_END]
-        fix.session_id, fix.log, fix.events = rebuilt.header.id, str(path), rebuilt.events
+        fix.log, fix.events = str(path), rebuilt.events
         time = max((row.time for row in state), default=own.summary.last_time if rebuilt.events else 0)
         fix.last_event = moment(time) if time else None
         fix.from_vault = sum(row.next_seq - row.seq for row in state if row.mark not in rebuilt.seen)
         fix.left_out = sum(row.next_seq - row.seq for row in left_out)
         fix.left_out_turns = sum(row.kind == "turn/start" for row in left_out)
-        fix.branches = len(rebuilt.others)
         fix.may_lack_more = fix.may_lack_more or rebuilt.may_lack_more
 
     def _check_room(self, case: Case, staged: Staged) -> None:
@@ -142,10 +149,12 @@ class Mender:
                 advice = "Move that out of the `sessions` folder, and run the command again"
                 raise KeeperError("IN_THE_WAY", f"{staged.target / name} is another session's log. {advice}")
 
-    def _secure(self, case: Case, fix: Fix, logs: list[Rebuilt], staged: list[Staged], leaving: list[Specimen]) -> None:
+    def _secure(
+        self, case: Case, fix: Fix, logs: list[Rebuilt], staged: list[Staged], sides: list[Log], leaving: list[Specimen]
+    ) -> None:
         """A file that only moves, with every byte, needs no copy."""
         originals = [one for one in leaving if not any(log.verbatim is one for log in logs)]
-        others = [self.writer.stage([other], log.header.id) for log in logs for other in log.others]
+        others = [self.writer.stage([side], fix.session_id) for side in sides]
         paths = [one.folder / one.names[0] for one in (*others, *staged)]
         fix.in_vault = not self.keeper.is_barred(fix.session_id, case.specimens, paths)
         if fix.in_vault:

@@ -110,9 +110,10 @@ class Rebuilder:
                     yield read_rows(branch.lineage.buffered(), compressed, version)
 
 
-def guessed_header(one: Specimen, neighbours: Iterable[Specimen], state: list[Row]) -> Header | None:
+def guessed_header(one: Specimen, neighbours: list[Specimen], state: list[Row]) -> Header | None:
     """For a body whose header is lost everywhere: its id is its folder's name, and its neighbours know the project."""
     known = (other.header.cwd for other in neighbours if other.header)
+    older = next((other.header for other in neighbours if other.header and other.lies_in(one.path.parent)), None)
     cwd = next((cwd for cwd in known if layout.project_folder(cwd) == one.file.project), None)
     if not (cwd and state and one.file.folder and one.version in (3, 4)):
         return None
@@ -121,8 +122,14 @@ def guessed_header(one: Specimen, neighbours: Iterable[Specimen], state: list[Ro
     if layout.session_folder(session) != one.file.folder:
         return None
     fields = {"type": "session", "version": one.version, "id": session, "createdAt": state[0].time, "cwd": cwd}
+    if older:
+        fields |= {
+            name: older.fields[name] for name in ("createdAt", "parentSession", "origin") if name in older.fields
+        }
     is_seeded = any(row.ends_inheritance for row in state)
-    return Header(b"", one.compressed, fields).changed(isSeeded=is_seeded, delegationDepth=0)
+    return Header(b"", one.compressed, fields).changed(
+        isSeeded=is_seeded, delegationDepth=older.fields.get("delegationDepth", 0) if older else 0
+    )
 
 
 def _may_lack_more(own: Specimen, header: Header, rows: list[Row], state: list[Row]) -> bool:

@@ -53,13 +53,13 @@ def intact_runs(source: Source, compressed: bool, start: int = 0) -> Iterator[Ru
     while at < len(source):
         end, is_closed = None, True
         try:
-            end = frames.frame_end(source, at, compressed)
+            end = frames.frame_end(source, at, compressed) or (None if compressed else len(source))
             for block in frames.decode(frames.chunks(source, at, end or at), compressed):
                 is_closed = block.endswith(b"\n")
         except LogError:
             end = None if compressed else end
         if end is None:
-            start = at = _next_magic(source, at + 1) if compressed else len(source)
+            start = at = _next_magic(source, at + 1)
             continue
         at = end
         if is_closed or end == len(source):

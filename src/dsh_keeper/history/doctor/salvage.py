@@ -71,20 +71,21 @@ def as_log(header: Header, state: list[Row], compressed: bool) -> tuple[Header, 
 
 
 def _grow(trunk: list[Row], rows: list[Row]) -> list[_Node]:
-    """A tree: each row follows the latest one that ends where it begins. Rows after a gap find no place."""
+    """A tree: each row follows one that ends where it begins, the latest open one first."""
     nodes = [_Node(row, at - 1) for at, row in enumerate(trunk)]
-    known = {(node.parent, node.row.mark): at for at, node in enumerate(nodes)}
-    on_trunk = {row.mark: at for at, row in enumerate(trunk)}
-    # After a gap, the log may rejoin the trunk at a row that they share or at its end, but cannot branch off it.
+    known = {row.mark: at for at, row in enumerate(trunk)}
+    # After a gap, rows have a place again only from one that the trunk shares, or from its end.
     ends = {0: -1} | ({trunk[-1].next_seq: len(trunk) - 1} if trunk else {})
+    waiting: dict[int, list[int]] = {}  # where a writer stopped, and nothing has followed yet
     for row in rows:
-        parent = ends.get(row.seq)
-        at = on_trunk.get(row.mark) if parent is None else known.get((parent, row.mark))
+        parent = waiting[row.seq].pop() if waiting.get(row.seq) else ends.get(row.seq)
+        at = known.get(row.mark)
         if at is None and parent is not None:
-            at = known[parent, row.mark] = len(nodes)
+            at = known[row.mark] = len(nodes)
             nodes.append(_Node(row, parent))
         if at is not None:
             ends[row.next_seq] = at
+            waiting.setdefault(row.next_seq, []).append(at)
     return nodes
 
 
