@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import deque
 from datetime import datetime
-from itertools import chain, islice
+from itertools import islice
 
 from dsh_keeper.dsh.transcript import Entry
 from dsh_keeper.history import extract
@@ -20,7 +19,6 @@ from dsh_keeper.wording import moment
 
 _ROWS = 10
 _ENTRIES = 50
-_ENTRIES_BEFORE_A_HIT = 3
 _TOOL_CHARS = 20_000
 _SECRETS = 100
 _PLACES = 5
@@ -87,11 +85,12 @@ class Secrets(Report):
 
 
 def conversations(bench: Bench, among: Among, start: int) -> Rows:
-    """Newest first. Subagents are found by search."""
+    """Newest first, without those in which nothing was said. Subagents are found by search."""
     history, own = bench.context.history(), bench.context.device.known_id
     chosen = [one for one in history if not one.origin.is_subagent and (among != "elsewhere" or one.owner != own)]
     history.prepare(chosen)
-    chosen = sorted((one for one in chosen if among != "branched" or one.archived), key=last_activity, reverse=True)
+    chosen = [one for one in chosen if (one.archived if among == "branched" else "turn/start" in one.summary.types)]
+    chosen.sort(key=last_activity, reverse=True)
     rows = [
         Row(
             name=_name(one),
@@ -117,13 +116,10 @@ def transcript(bench: Bench, name: str, branch: str, start: int, seq: int | None
     conversation = history.find(name)
     shown = conversation.branch(branch) if branch else conversation.branches[0]
     opened = extract.open_transcript(bench.context, name, extract.Options(shown.id, max_tool_chars=_TOOL_CHARS))
-    numbered = enumerate(opened.entries)
-    lead = deque[tuple[int, Entry]](maxlen=_ENTRIES_BEFORE_A_HIT + 1 if seq else 1)
-    for number, entry in numbered:
-        lead.append((number, entry))
-        if entry.seq >= seq if seq else number >= start:
-            break
-    first, entries = lead[0][0] if lead else 0, [entry for _, entry in islice(chain(lead, numbered), _ENTRIES)]
+    first, entries = 0, list(islice(opened.entries, _ENTRIES))
+    following = list(islice(opened.entries, _ENTRIES))
+    while following and (first < start if seq is None else entries[-1].seq < seq):
+        first, entries, following = first + _ENTRIES, following, list(islice(opened.entries, _ENTRIES))
     return Page(
         heading=opened.heading,
         branch=shown.id,
@@ -131,7 +127,7 @@ def transcript(bench: Bench, name: str, branch: str, start: int, seq: int | None
         can_open=shown.kind in ("visible", "archived") and not conversation.origin.is_subagent,
         entries=entries,
         previous=_previous(first, _ENTRIES),
-        next=first + len(entries) if next(numbered, None) else None,
+        next=first + _ENTRIES if following else None,
         problems=opened.problems,
     )
 

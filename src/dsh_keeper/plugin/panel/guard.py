@@ -61,5 +61,7 @@ class Knobs:
 def activity(service: Service) -> Activity:
     counts = dict(guard_of(service).counters.counts)
     sums = {name: sum(counts[part] for part in parts) for name, parts in _SUMS.items()}
-    decisions = audit.latest(service.keeper_dir, _DECISIONS_SHOWN)[::-1]
-    return Activity(service.settings.guard.enabled, sums, counts, decisions)
+    decisions: dict[object, Decision] = {}
+    for one in reversed(audit.latest(service.keeper_dir, _DECISIONS_SHOWN)):  # an answer stands for its question
+        decisions.setdefault((one.session_id, one.turn, one.step, one.rule, one.subject), one)
+    return Activity(service.settings.guard.enabled, sums, counts, list(decisions.values()))

@@ -34,7 +34,7 @@ class Passage(Data):
     name: SessionId
     branch: str = ""
     start: Count = 0
-    seq: Count | None = None  # in place of `start`: begin just before this event
+    seq: Count | None = None  # in place of `start`: the page that shows this event
 
 
 class Wanted(Data):

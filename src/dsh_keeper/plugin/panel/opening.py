@@ -61,7 +61,7 @@ def _is_folder(path: str) -> bool:
 def _showing(local: LocalHome, conversation: Conversation, branch: Branch) -> str | None:
     """The id under which this home has the branch."""
     for log in local.logs(conversation.id):
-        if log.key == conversation.key and (followed := local.followed(log, conversation)[0]):
-            if followed.id == branch.id:
-                return conversation.id
+        followed = local.followed(log, conversation)[0] if log.key == conversation.key else None
+        if followed and followed.id == branch.id:
+            return conversation.id
     return next((log.key[0] for _, log, _ in forking.existing_forks(local, [branch]) if log and log.key), None)

@@ -84,7 +84,7 @@ function SecretList({ read, version }) {
     h(
       'li.decision',
       null,
-      h('div.bar', null, h('code', null, `${hint}••••••••`), tag(rule)),
+      h('div.bar', null, h('code', null, `${hint.replace('…', '')}••••••••`), tag(rule)),
       h(
         'ul',
         null,

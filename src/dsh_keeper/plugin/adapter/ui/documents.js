@@ -54,22 +54,25 @@ function Editor({ session, document, route }) {
   const [draft, setDraft] = useKept(key)
   const [setAside, showSetAside] = React.useState('')
   const { run, isBusy, problem } = useAction()
-  const main = React.useRef()
+  const [main, area, movesFocus] = [React.useRef(), React.useRef(), React.useRef(false)]
   const isInConflict = draft && !isBusy && draft.from.revision !== document.revision && draft.text !== document.text
 
-  // Nothing was typed yet, so the editor simply follows the file.
   React.useEffect(() => {
-    if (isInConflict && !isChanged(draft)) edit()
+    // While nothing is typed, the editor simply follows the file.
+    if (isInConflict && !isChanged(draft)) setDraft({ text: document.text, from: document })
+    if (movesFocus.current) (area.current ?? main.current)?.focus()
+    movesFocus.current = false
   })
 
   function edit() {
+    movesFocus.current = true
     showSetAside('')
     setDraft({ text: document.text, from: document })
   }
 
   function close() {
+    movesFocus.current = true
     setDraft(undefined)
-    main.current?.focus()
   }
 
   /** @type {(path: string, more: object) => Promise<void>} */
@@ -97,12 +100,12 @@ function Editor({ session, document, route }) {
 
   const showsBoth = isInConflict && isChanged(draft)
   const primary = draft
-    ? button(t('save'), save, { ref: main, variant: 'primary' })
+    ? button(t('save'), save, { variant: 'primary' })
     : button(t('edit'), edit, { ref: main, icon: icon('Edit') })
   const body = draft
     ? h('textarea.editor', {
         value: draft.text,
-        autoFocus: true,
+        ref: area,
         spellCheck: false,
         'aria-label': name,
         onChange: (event) => setDraft({ ...draft, text: event.target.value }),

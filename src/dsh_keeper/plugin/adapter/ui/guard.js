@@ -38,7 +38,7 @@ function Activity({ session }) {
         h('strong.grow', null, t(`rule.${rule}`)),
         h('span.hint', { title: when(time) }, joined(sessionId !== session && t('guard.elsewhere'), ago(time))),
       ),
-      subject && h('code.subject', null, `${tool} ${subject}`),
+      subject && h('code.subject', null, h('span.hint', null, `${tool} `), subject),
       h('p.reason', null, reason),
     )
   /** @param {[string, number]} counter */

@@ -8,7 +8,7 @@ import { progress, SetUp, useTask } from './tasks.js'
 import { Transcript } from './transcript.js'
 
 /** @type {Record<string, string>} */
-const DOTS = { protected: 'done', behind: 'ongoing', waiting: 'ongoing', unreadable: 'error' }
+const DOTS = { protected: 'done', behind: 'idle', waiting: 'idle', unreadable: 'error' }
 
 /** @type {Component} */
 export function History({ session }) {
@@ -89,8 +89,8 @@ function Overview({ session, read }) {
         trouble(task.problem),
         !(task.latest.name === 'connect' && (needsSetUp || isAdding)) && progress(task.latest),
       ),
-      h(Conversations, { read, version }),
       h(Secrets, { read, version, flagged }),
+      h(Conversations, { read, version }),
     )
   }
   return loaded(route, draw)

@@ -22,14 +22,13 @@ const DOTS = { running: 'ongoing', done: 'done', partly: 'warning', failed: 'err
 export function progress({ name, state, progress: part, text, code }) {
   if (state === 'none') return null
   if (code) return trouble({ code, message: text })
-  const amount = part?.total ? { value: part.done, max: part.total } : {}
   const said = t(['running', 'done'].includes(state) ? `task.${name}.${state}` : `task.${state}`)
   const details = { key: state, title: t('details'), symbol: 'Info', startsOpen: state !== 'done' }
   return h(
     'div.task',
     null,
     h('p.status', { role: 'status' }, h(ui.StateDot, { state: DOTS[state] }), said),
-    state === 'running' && h('progress', { ...amount, 'aria-label': said }),
+    part && h('progress', { value: part.done, max: part.total, 'aria-label': said }),
     text && h(Folded, details, h('pre.output', { tabIndex: 0 }, text)),
   )
 }

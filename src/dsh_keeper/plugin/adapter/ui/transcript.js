@@ -12,7 +12,7 @@ export function Transcript({ passage, go }) {
   const page = React.useRef()
   const { name, seq } = passage
   React.useEffect(() => {
-    page.current.scrollTo(0, 0)
+    page.current.querySelector('button').focus() // Back, which also scrolls to the top
     page.current.querySelector('[aria-current=true]')?.scrollIntoView({ block: 'center' })
   }, [route.answer])
 
@@ -22,6 +22,7 @@ export function Transcript({ passage, go }) {
     const choices = each(branches, ({ id, kind, device }) =>
       pill(joined(t(`branch.${kind}`), device), id === branch, () => go({ name, branch: id })),
     )
+    const pages = pager(shown, (start) => go({ name, branch, start }), t('earlier'), t('later'))
     return all(
       h(
         'div.setting',
@@ -35,15 +36,16 @@ export function Transcript({ passage, go }) {
         shown.canOpen && !route.isStale && h(OpenHere, { key: branch, name, branch }),
       ),
       branches.length > 1 && h('div.bar', null, choices),
+      shown.previous !== null && pages,
       h(
-        'ol.entries',
+        'div.entries',
         { key: `${branch} ${entries[0]?.seq}` },
         each(entries, (one) => entry(one, one.seq === seq)),
       ),
-      pager(shown, (start) => go({ name, branch, start }), t('earlier'), t('later')),
+      pages,
     )
   }
-  const back = button(t('back'), () => go(undefined), { variant: 'ghost', icon: icon('ChevronLeft'), autoFocus: true })
+  const back = button(t('back'), () => go(undefined), { variant: 'ghost', icon: icon('ChevronLeft') })
   return h(
     'section.page',
     {
@@ -60,11 +62,11 @@ export function Transcript({ passage, go }) {
 function entry({ kind, text, name, failed, attachments = [] }, isHit) {
   const files = each(attachments, (file) => h('p.status.hint', null, icon('Paperclip'), file.name || t('image')))
   const item = { 'aria-current': isHit }
-  if (kind === 'user') return h('li.user', item, h('div.verbatim', null, text), files)
-  if (kind === 'assistant') return h('li', item, h(Markdown, { text }), files)
+  if (kind === 'user') return h('article.user', item, h('div.verbatim', null, text), files)
+  if (kind === 'assistant') return h('article', item, h(Markdown, { text }), files)
   const title = joined(t(failed ? 'entry.failed' : `entry.${kind}`), name)
   const folded = { title, symbol: failed ? 'Warning' : SYMBOLS[kind], preview: text.slice(0, 200), startsOpen: isHit }
-  return h('li', item, h(Folded, folded, h('pre.output', { tabIndex: 0 }, text)), files)
+  return h('article', item, h(Folded, folded, h('pre.output', { tabIndex: 0 }, text)), files)
 }
 
 /** @type {Component} */
@@ -92,7 +94,6 @@ function OpenHere({ name, branch }) {
 
   const field = h(ui.Input, {
     value: folder,
-    autoFocus: true,
     'data-modal-autofocus': true,
     spellCheck: false,
     'aria-label': t('open.folder'),
