@@ -144,3 +144,11 @@ def test_a_host_that_ran_without_the_plugin_is_noticed_and_its_recorded_facts_go
     work(machine)
     assert_shown(machine, "PLUGIN_NOT_LOADED")
     assert recorded_host(machine.keeper_dir, machine.home).stale
+
+
+@pytest.mark.parametrize("slip", ["excludeProjects = ['{}'", "excludeProjects = '{}'"])
+def test_a_slip_in_the_settings_does_not_let_an_excluded_project_in(machine, slip):
+    (machine.keeper_dir / "settings.toml").write_text(slip.format(machine.cwd), encoding="utf-8")
+    assert "keeper: capture failed: Capture and sync wait until the settings are corrected" in work(machine)
+    assert not machine.has_captured("Written.")
+    assert machine.keeper("plugin", "status").code == 1

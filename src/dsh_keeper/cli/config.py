@@ -10,9 +10,10 @@ from typing import Any
 import msgspec
 
 from dsh_keeper.cli.parsing import Parser
-from dsh_keeper.places import keeper_dir
+from dsh_keeper.places import absolute, keeper_dir
 from dsh_keeper.reports import Report, UsageError
 from dsh_keeper.settings import file
+from dsh_keeper.storage.store import open_store
 
 EXAMPLES = (
     "keeper config list",
@@ -62,7 +63,14 @@ def _typed(key: str, words: list[str]) -> Any:
     try:
         if is_list:
             is_json = len(words) == 1 and words[0].startswith(('["', "[]"))
-            return msgspec.json.decode(words[0], type=list[str]) if is_json else words
-        return msgspec.convert(words[0], type(default), strict=False)
+            listed = msgspec.json.decode(words[0], type=list[str]) if is_json else words
+            return [_placed(key, word) for word in listed]
+        return msgspec.convert(_placed(key, words[0]), type(default), strict=False)
     except msgspec.DecodeError as error:
         raise UsageError("BAD_SETTING", f"Bad value for {key}: {error}.") from None
+
+
+def _placed(key: str, word: str) -> str:
+    if key == "store" and word:
+        return open_store(word).location  # refuses an address that holds credentials
+    return str(absolute(word)) if key in file.PATH_KEYS and file.is_relative(word) else word

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from dsh_keeper.settings.history import HistorySettings
 from dsh_keeper.storage import disk
 
 MAX_BYTES = 1 << 20
+PATH_KEYS = ("store", "keyFile", "excludeProjects")
+_ANCHORED = r"[~/\\]|[A-Za-z][A-Za-z0-9+]*:"  # a drive or an address too, on any system
 
 
 class Settings(HistorySettings, frozen=True, kw_only=True):
@@ -49,6 +52,17 @@ def load(keeper_dir: Path) -> tuple[Settings, list[Problem]]:
         except UsageError as error:
             problems.append(Problem(error.code, f"{error} Its line in {path} is ignored.", "note"))
     return _build(good), problems
+
+
+def hides_a_limit(problem: Problem) -> bool:
+    """Whether what `load` had to ignore may have said what to keep out of the vault, or which vault to use."""
+    about = r"(Bad value for|Did you mean) (capture|store|onSecret|excludeProjects)\b"
+    return problem.code == "BAD_SETTINGS_FILE" or bool(re.search(about, problem.message))
+
+
+def is_relative(path: str) -> bool:
+    """Such a setting would name one place for a command and another for the plugin."""
+    return bool(path) and not re.match(_ANCHORED, path)
 
 
 def update(keeper_dir: Path, changes: Mapping[str, Any]) -> None:
@@ -104,6 +118,8 @@ def _check(key: str, value: Any) -> None:
         _build({key: value})
     except msgspec.ValidationError as error:
         raise UsageError("BAD_SETTING", f"Bad value for {key}: {str(error).partition(' - at ')[0]}.") from None
+    if key in PATH_KEYS and any(map(is_relative, [value] if isinstance(value, str) else value)):
+        raise UsageError("BAD_SETTING", f"Bad value for {key}: Expected a whole path, or one that starts with ~.")
 
 
 def _build(values: Mapping[str, Any]) -> Settings:
