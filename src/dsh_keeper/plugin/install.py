@@ -24,7 +24,7 @@ from dsh_keeper.reports import UsageError
 from dsh_keeper.settings.file import update
 from dsh_keeper.storage import disk
 
-_LASTING = "Install it to stay, with `uv tool install dsh-keeper` or `pipx install dsh-keeper`, and run this again."
+_LASTING = "Install it to stay, with `uv tool install` or `pipx install`, and run this again."
 
 
 def check(home: Path) -> None:

@@ -59,6 +59,9 @@ class Worker:
             try:
                 return link.call("run", _Job(job, arguments), result, _Pulse(process.pid).beats)
             except KeeperError as error:
+                if error.code in ("BROKEN_INSTALLATION", "PLUGIN_BUG"):  # an upgrade may have mixed two versions in it
+                    process.kill()
+                    process.wait()
                 if error.code not in ("LINK_CLOSED", "NO_ANSWER"):
                     raise
                 process.kill()
@@ -66,11 +69,12 @@ class Worker:
                 what = f"stopped with exit code {code}" if isinstance(error, LinkClosed) else "stopped making progress"
                 raise KeeperError("WORKER_LOST", f"The process that runs history jobs {what}.") from None
             finally:
-                self._retirement = threading.Timer(_UNUSED_SECONDS, self._retire)
+                self._retirement = threading.Timer(_UNUSED_SECONDS, self.retire)
                 self._retirement.daemon = True
                 self._retirement.start()
 
-    def _retire(self) -> None:
+    def retire(self) -> None:
+        """Let the process go. The next job starts another."""
         with self._turn:
             if self._child and self._child[0].stdin:
                 self._child[0].stdin.close()

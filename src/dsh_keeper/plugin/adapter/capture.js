@@ -1,5 +1,8 @@
 // Tells Python when conversations change, open and close. No listener here is one that a turn waits for.
 
+// Flushes come just before the guard's questions, which would have to queue behind a message for each.
+const GATHER_MS = 200
+
 export const inject = ['sessionPersistence', 'agents']
 
 /** @type {Feature['apply']} */
@@ -8,7 +11,14 @@ export function apply(ctx, bridge) {
   // It covers every session and fails if one is broken. The others are on disk all the same.
   const flush = () => sessionPersistence.flush().catch(() => {})
 
-  ctx.on('session/flush', () => bridge.notify('capture/changed'))
+  /** @type {NodeJS.Timeout | undefined} */
+  let gathering
+  ctx.on('session/flush', () => {
+    gathering ??= setTimeout(() => {
+      gathering = undefined
+      bridge.notify('capture/changed')
+    }, GATHER_MS).unref()
+  })
   ctx.on('session/disposed', (session) => bridge.notify('capture/closed', session.id))
   ctx.on('agent/created', ({ agent }) => {
     if (agent.session.header.origin !== 'subagent') bridge.notify('sync/opened', agent.id)
