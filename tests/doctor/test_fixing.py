@@ -88,7 +88,7 @@ def test_a_fix_keeps_the_original_and_stands(a, b, tmp_path, when):
     for device in (a, b):
         device.report("sync")
     assert prompts(b.path("gap"))[-1] == "five"
-    a.report("verify")
+    assert a.report("verify")["totals"]["attachments"] == 0
 
 
 @pytest.mark.parametrize("kind", ["gap", "backup", "moved", "unpacked"])

@@ -104,7 +104,7 @@ def test_each_kind_of_damage_is_refused_fixed_and_resumed(machine, tmp_path):
 
     with Host(machine.home, machine.project, rows=[NO_RETRIES]) as host, host.sdk() as dsh:
         for session in [*DAMAGE, "cut-fork"]:
-            with pytest.raises(errors.JsonRpcError, match="corrupt|not found"):
+            with pytest.raises(errors.JsonRpcError, match=r"corrupt|not found"):
                 dsh.resume(session)
         dsh.resume("image")
         dsh.say("image", "And now?", Reply("Never sent."), ends="error")

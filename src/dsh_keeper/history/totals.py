@@ -27,5 +27,6 @@ def totals(conversations: list[Conversation], vault: Vault) -> Totals:
             frames, size = frames + 1, size + len(header.frame if header else b"")
             for segment in conversation.tree(stream).segments.values():
                 frames, size = frames + segment.frames, size + segment.size
-    blobs = [parts[0].total for sha256 in list(vault.catalogue.blob_parts) if (parts := vault.catalogue.blob(sha256))]
+    attached = vault.catalogue.blob_parts.keys() - {one.sha256 for one in vault.catalogue.keepsakes.values()}
+    blobs = [parts[0].total for sha256 in attached if (parts := vault.catalogue.blob(sha256))]
     return Totals(len(conversations), archived, frames, size, len(blobs), sum(blobs))

@@ -21,6 +21,8 @@ from dsh_keeper.history.doctor.examine import Specimen
 from dsh_keeper.history.doctor.rows import Row, read_rows
 from dsh_keeper.reports import KeeperError
 
+_KEPT_BY_MIGRATION = ("createdAt", "parentSession", "origin", "delegationDepth", "agentPreset")
+
 
 @dataclass
 class Rebuilt:
@@ -72,10 +74,9 @@ class Rebuilder:
         """The first copy is the session's own."""
         own, *rest = copies
         version = own.version
-        if not own.fault and own.compressed == self._compressed and (not rest or version > NEWEST_KNOWN_FORMAT):
-            assert own.header is not None
-            body = frames.chunks(self._open(own), len(own.header.frame))
-            return Rebuilt(header, body, own.summary.next_seq or 0, own if header.frame == own.header.frame else None)
+        is_usable = not own.fault and own.compressed == self._compressed
+        if is_usable and (not rest or version > NEWEST_KNOWN_FORMAT):
+            return self._as_it_is(header, own)
         if version > NEWEST_KNOWN_FORMAT:
             raise KeeperError("FORMAT_TOO_NEW", f"keeper cannot mend log format {version}. Upgrade keeper")
         rows = {one: read_rows(self._open(one), one.compressed, version) for one in copies}
@@ -83,7 +84,10 @@ class Rebuilder:
         donors = (donor for some in (self._stored(header, version), (rows[one] for one in kin)) for donor in some)
         state = salvage.longest(rows[own], donors)
         seen = {row.mark for some in rows.values() for row in some}
-        found = Rebuilt(*salvage.as_log(header, state, self._compressed), state[-1].next_seq if state else 0)
+        if is_usable and [row.mark for row in state] == [row.mark for row in rows[own]]:
+            found, state = self._as_it_is(header, own), rows[own]
+        else:
+            found = Rebuilt(*salvage.as_log(header, state, self._compressed), state[-1].next_seq if state else 0)
         found.state, found.seen, shown = state, seen, {row.mark for row in state}
         found.may_lack_more = _may_lack_more(own, header, rows[own], state)
         for one in copies:
@@ -98,6 +102,11 @@ class Rebuilder:
                     shown.add(row.mark)
                     found.left_out.append(row)
         return found
+
+    def _as_it_is(self, header: Header, one: Specimen) -> Rebuilt:
+        assert one.header is not None
+        body = frames.chunks(self._open(one), len(one.header.frame))
+        return Rebuilt(header, body, one.summary.next_seq or 0, one if header.frame == one.header.frame else None)
 
     def _open(self, one: Specimen) -> FileSource:
         return self._files.enter_context(FileSource(one.path))
@@ -122,14 +131,9 @@ def guessed_header(one: Specimen, neighbours: list[Specimen], state: list[Row]) 
     if layout.session_folder(session) != one.file.folder:
         return None
     fields = {"type": "session", "version": one.version, "id": session, "createdAt": state[0].time, "cwd": cwd}
-    if older:
-        fields |= {
-            name: older.fields[name] for name in ("createdAt", "parentSession", "origin") if name in older.fields
-        }
-    is_seeded = any(row.ends_inheritance for row in state)
-    return Header(b"", one.compressed, fields).changed(
-        isSeeded=is_seeded, delegationDepth=older.fields.get("delegationDepth", 0) if older else 0
-    )
+    fields |= {"isSeeded": any(row.ends_inheritance for row in state), "delegationDepth": 0}
+    fields |= {name: value for name, value in (older.fields if older else {}).items() if name in _KEPT_BY_MIGRATION}
+    return Header(b"", one.compressed, fields).changed()
 
 
 def _may_lack_more(own: Specimen, header: Header, rows: list[Row], state: list[Row]) -> bool:

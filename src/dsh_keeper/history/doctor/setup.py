@@ -21,6 +21,8 @@ from dsh_keeper.history.status import StatusReport, status
 from dsh_keeper.reports import Problem
 from dsh_keeper.wording import count, local_time
 
+_REQUIRED_KEYS = {"type", "version", "id", "createdAt", "isSeeded", "delegationDepth"}
+_OPTIONAL_KEYS = {"cwd", "parentSession", "origin", "agentPreset"}
 _PLUGIN_DELAY_SECONDS = 600  # a working plugin may take this long over a change before the backup counts as stale
 
 
@@ -37,6 +39,11 @@ def backup_problems(ctx: Context, cases: list[Case], unopened: Problem | None) -
         message = f"The vault lacks the latest turns of {count(len(stale), 'conversation')}"
         last = f"Its last capture: {local_time(report.last_capture)}"
         yield Problem("BACKUP_STALE", f"{message}. {last}. Run `keeper snapshot`.", "note")
+    local = LocalHome(ctx, history := ctx.history())
+    faulty = {case.session_id for case in cases if case.findings}
+    if behind := [one.id for one in history if one.id not in faulty and local.state(one) == "behind"]:
+        more = f" and {count(len(behind) - 1, 'other conversation')}" * (len(behind) > 1)
+        yield Problem("HOME_BEHIND", f"The vault has later turns of {behind[0]}{more}. Run `keeper restore`.", "note")
     for session in report.unprotected.quarantined:
         message = f"{session} is held back from the vault. Rotate its secret, then run `keeper snapshot --force`."
         yield Problem("QUARANTINED", message, "note", session)
@@ -64,6 +71,9 @@ def host_problems(ctx: Context, history: History, cases: list[Case]) -> Iterator
             message = f"{session} does not open: its folder {cwd} is another system's. {advice}."
             yield Problem("NEEDS_MAP", message, "error", session)
             continue
+        if odd := _odd_header_keys(one.header.fields):
+            message = f"{session} may not be listed: DSH 0.2.1 rejects a header that adds or lacks {', '.join(odd)}."
+            yield Problem("ODD_HEADER", f"{message} Undo the edit to {one.path}, or update DSH.", "note", session)
         verdict = preflight.verdict_on(one.version, one.summary.types, partial(_events, one))
         if verdict.reason:
             is_known = verdict.opens is False
@@ -76,6 +86,11 @@ def host_problems(ctx: Context, history: History, cases: list[Case]) -> Iterator
         more = f" (nor do {count(len(missing) - 1, 'other project folder')})" * (len(missing) > 1)
         advice = f"create it, or run `keeper restore {mapping.suggestion(cwd)}`"
         yield Problem("FOLDER_MISSING", f"{cwd} does not exist{more}. To continue its conversations, {advice}.", "note")
+
+
+def _odd_header_keys(fields: dict[str, object]) -> list[str]:
+    """Only a doubt, since a later host may add keys without changing the format."""
+    return sorted((fields.keys() - _OPTIONAL_KEYS) ^ _REQUIRED_KEYS)[:5] if fields["version"] == 4 else []
 
 
 def _stale(report: StatusReport, cases: list[Case]) -> set[str]:
