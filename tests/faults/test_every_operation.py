@@ -121,7 +121,7 @@ def joining_sync(world):
 
 @scenario
 def sync_both_ways(world):
-    a, b = world.paired()
+    _, b = world.paired()
     b.start("three", "on b")
     b.report("snapshot")
     b.say("three", "more on b, at some length " * 9)

@@ -18,7 +18,7 @@ ROUNDS = int(os.environ.get("FAULT_ROUNDS", "1"))
 
 @contextmanager
 def intercepted(hook):
-    """Every change to the disk becomes `hook(name, carry_out, *arguments)`, one at a time. Nothing is really flushed."""
+    """Every change to the disk becomes `hook(name, carry_out, *arguments)`, one at a time. Flushes do nothing."""
     lock = threading.RLock()
 
     def wrap(name, real):

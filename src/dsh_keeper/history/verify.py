@@ -55,7 +55,7 @@ def verify_copy(ctx: Context, known: Vault, *, remembered: bool = True) -> Verif
             continue
         if not any(problem.severity == "error" for problem in problems) or not _has_changed(vault):
             break
-    if remembered:
+    if remembered and lifecycle.is_finished(vault):
         sightings.remember(ctx.keeper_dir, vault)
     size = sum(file.entry.size for file in vault.packs.values())
     counted = totals(list(history), vault)
@@ -96,9 +96,9 @@ def _problems(ctx: Context, history: History, remembered: bool) -> Iterator[Prob
             yield from about_pack("PIECE_DAMAGED", fact, affected(history, [piece.record for piece in lost]), _REPAIR)
         else:
             yield from about_pack("PACK_DAMAGED", f"Pack {entry.name} is altered, but nothing is lost.", [], _REPAIR)
-    is_finished = lifecycle.is_finished(vault)
+    was_whole = lifecycle.is_finished(vault) or (remembered and sightings.last_seen(ctx.keeper_dir, vault))
     for file in lifecycle.stale_files(vault):
-        if file.content is not None and (file.exists or is_finished):
+        if file.content is not None and (file.exists or was_whole):
             code = "SLOT_DAMAGED" if file.name.startswith("keys/") else "MARKER_DAMAGED"
             yield Problem(code, f"{file.name} is {'altered' if file.exists else 'missing'}. {_REPAIR}", "error")
         elif file.content is not None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import errno
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import opendal
@@ -15,6 +18,8 @@ from opendal import exceptions, layers
 from dsh_keeper.reports import UsageError
 from dsh_keeper.storage.disk import TEMPORARY_SUFFIX, Buffer, Turn
 from dsh_keeper.storage.store import Entry
+
+Result = TypeVar("Result")
 
 RETRIES = 4
 FIRST_RETRY_SECONDS = 0.25
@@ -37,7 +42,7 @@ class ServerStore:
         )
         options = _s3_options(parts) if self._is_s3 else _webdav_options(parts)
         with self._explained():
-            plain = opendal.Operator("s3" if self._is_s3 else "webdav", **{k: v for k, v in options.items() if v})
+            plain = opendal.AsyncOperator("s3" if self._is_s3 else "webdav", **{k: v for k, v in options.items() if v})
         retry = layers.RetryLayer(max_times=RETRIES, min_delay=FIRST_RETRY_SECONDS, jitter=True)
         self._quick, self._patient = (
             plain.layer(layers.TimeoutLayer(timeout=seconds, io_timeout=seconds)).layer(retry)
@@ -46,8 +51,12 @@ class ServerStore:
 
     def entries(self, folder: str = "") -> list[Entry]:
         prefix, found = f"{folder}/" if folder else "", []
-        with suppress(FileNotFoundError), self._explained():
-            for entry in self._quick.list(prefix or "/"):
+
+        async def listing() -> list[opendal.types.Entry]:
+            return [entry async for entry in await self._quick.list(prefix or "/")]
+
+        with suppress(FileNotFoundError):
+            for entry in self._call(listing):
                 facts, name = entry.metadata, entry.path.removeprefix(prefix).strip("/")
                 if name:
                     modified = facts.last_modified.timestamp() if facts.last_modified else 0.0
@@ -55,26 +64,32 @@ class ServerStore:
         return found
 
     def read(self, name: str, offset: int, size: int) -> bytes:
-        with self._explained():
-            return self._quick.read(name, offset=offset, size=size) if size else b""
+        return self._call(lambda: self._quick.read(name, offset=offset, size=size)) if size else b""
 
     def write(self, name: str, *parts: Buffer, turn: Turn | None = None) -> None:
         # An S3 object appears whole or not at all. A WebDAV server may show one that is still arriving.
         first = name if self._is_s3 else f"{name.rpartition('/')[0]}/{os.urandom(8).hex()}{TEMPORARY_SUFFIX}"
-        with self._explained():
-            self._patient.write(first, b"".join(parts))
-            if first != name:
-                if turn:
-                    turn()
-                self._quick.rename(first, name)
+        self._call(lambda: self._patient.write(first, b"".join(parts)))
+        if first != name:
+            if turn:
+                turn()
+            self._call(lambda: self._quick.rename(first, name))
 
     def make_folder(self, name: str) -> None:
         """Writing a file makes its folders."""
 
     def delete(self, *names: str) -> None:
+        for name in names:
+            self._call(partial(self._quick.delete, name))
+
+    def _call(self, request: Callable[[], Awaitable[Result]]) -> Result:
+        """OpenDAL's blocking calls hold the GIL, which would stop parallel transfers, progress and Ctrl-C."""
+
+        async def answer() -> Result:
+            return await request()
+
         with self._explained():
-            for name in names:
-                self._quick.delete(name)
+            return asyncio.run(answer())
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
