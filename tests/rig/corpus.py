@@ -14,13 +14,19 @@ BATCHES = sorted((Path(__file__).parents[1] / "guard" / "corpus").glob("*.txt"))
 Case = namedtuple("Case", "command shell place irreversible")
 
 
+class Elsewhere(Place):
+    """A place on another machine, so that no verdict depends on the disk of this one."""
+
+    native = property(lambda self: False, lambda self, value: None)
+
+
 def cases(batch):
     for line in batch.read_text(encoding="utf-8").splitlines():
         mark, _, text = line.partition(" ")
         if mark == "@":
             shell, _, workspace = text.partition(" ")
             env = {"HOME": "/home/dev"} if workspace.startswith("/") else {}
-            place = Place(workspace, dsh_home="~/.dsh", keeper_dir="~/.local/share/dsh-keeper", env=env)
+            place = Elsewhere(workspace, dsh_home="~/.dsh", keeper_dir="~/.local/share/dsh-keeper", env=env)
         elif line:
             yield Case(text.replace("⏎", "\n"), shell, place, {"!": True, ".": False}[mark])
 

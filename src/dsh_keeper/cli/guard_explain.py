@@ -6,8 +6,10 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 
 import msgspec
 
@@ -81,21 +83,29 @@ def run(args: Namespace) -> Report:
 
 def _answer_lines(explain: Callable[[_Question], Explanation]) -> Printed:
     bad = 0
-    for number, line in enumerate(sys.stdin.buffer, 1):
+    for number, line in enumerate(_lines(), 1):
         if not line.strip():
             continue
         try:
-            verdict = explain(msgspec.convert(json.loads(line), _Question))
+            verdict = explain(msgspec.convert(json.loads(line.decode("utf-8-sig")), _Question))
             answer = {"irreversible": verdict.irreversible, "reason": verdict.reason}
         except (ValueError, RecursionError) as error:
             # Answers stay in step with the questions, and a reader that ignores `error` errs on the safe side.
             bad += 1
-            answer = {"irreversible": True, "reason": f"Line {number} cannot be read: {error}.", "error": "BAD_LINE"}
+            reason = f"Line {number} cannot be read as a JSON object in UTF-8: {error}."
+            answer = {"irreversible": True, "reason": reason, "error": "BAD_LINE"}
         print(json.dumps(answer), flush=True)
     report = Printed()
     if bad:
         report.add("BAD_LINE", f'{count(bad, "line")} could not be read. Give UTF-8 lines like {{"command": "ls"}}.')
     return report
+
+
+def _lines() -> Iterable[bytes]:
+    first = sys.stdin.buffer.readline()
+    if first.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):  # as Windows PowerShell saves a file
+        return (first + sys.stdin.buffer.read()).decode("utf-16", "replace").encode().splitlines()
+    return chain([first.removeprefix(BOM_UTF8)], sys.stdin.buffer)
 
 
 def render(report: Explanation) -> Iterator[str]:

@@ -7,17 +7,17 @@ import re
 import tree_sitter_bash
 from tree_sitter import Language, Node
 
+from dsh_keeper.guard.shell.bash_masking import masked, mended
 from dsh_keeper.guard.shell.bash_words import RESULT, Context, assign, expand, variable
 from dsh_keeper.guard.shell.run import Run
 from dsh_keeper.guard.shell.syntax import Walker
-from dsh_keeper.guard.shell.words import SOME, UNKNOWN, Options, Words, as_ascii, joined, lines, names
+from dsh_keeper.guard.shell.words import SOME, UNKNOWN, Options, Words, joined, lines, names
 
 _LANGUAGE = Language(tree_sitter_bash.language())
 _SUBSTITUTIONS = names("command_substitution process_substitution arithmetic_expansion")
 _REDIRECTS = names("file_redirect heredoc_redirect herestring_redirect")
 _SEQUENCES = names("program compound_statement subshell do_group")
 _BACKTICKS = re.compile(r"(?<!\\)`([^`]*)`")
-_EXTENDED_GLOB = re.compile(r"""(?<=[\s/])[!@+]\([^()\s'"]*\)""")
 _LOOPS_IN_FULL = 32
 
 
@@ -28,30 +28,32 @@ def interpret(run: Run, source: str, args: Words, stdin: Words) -> Words:
     return _Bash(run).interpret(source.replace("\r\n", "\n").removeprefix("\ufeff"), stdin)
 
 
-def _masked(run: Run, source: str) -> bytes:
-    """The grammar takes an extended glob such as `!(keep)` for a subshell."""
-    return as_ascii(_EXTENDED_GLOB.sub(lambda glob: "x" * len(glob[0]), source))
-
-
 class _Bash(Walker):
     def __init__(self, run: Run) -> None:
-        super().__init__(run, _LANGUAGE, _masked)
+        super().__init__(run, _LANGUAGE, masked)
         self._functions: dict[str, tuple[str, Node]] = {}
         self._aliases: dict[str, str] = {}
         self._late_arguments: dict[int, list[Node]] = {}
-        self._traps: dict[str, bool] = {}
+        self._traps: Words = []
         self._stops_on_error = False
 
+    def parse(self, text: bytes) -> Node:
+        root = super().parse(text)
+        while (better := mended(text, root)) != text:
+            text, root = better, super().parse(better)
+        return root
+
     def on_program(self, node: Node, stdin: Words) -> Words:
+        known = len(self._traps)
         output = self.in_turn(node.named_children, stdin)
-        while trap := next((trap for trap, is_due in self._traps.items() if is_due and trap), None):
-            self._traps[trap] = False  # a handler may set its own trap again
+        for trap in self._traps[known:]:
             self.interpret(trap, [])
+        del self._traps[known:]
         return output
 
     def on_subshell(self, node: Node, stdin: Words) -> Words:
         with self.run.subshell():
-            return self.in_turn(node.named_children, stdin)
+            return self.on_program(node, stdin)
 
     on_command_substitution = on_process_substitution = on_subshell
 
@@ -72,7 +74,11 @@ class _Bash(Walker):
             later.append(rest)
         output = self.visit(node, stdin)
         for operator, *right in reversed(later):
-            output = output + (self.one_of([[], right], stdin) if operator.type == "||" else self.in_turn(right, stdin))
+            if operator.type == "||":  # what came before has failed, so it has put no work away
+                saved, self.run.saved = self.run.saved, {}
+                output, self.run.saved = output + self.one_of([[], right], stdin), saved
+            else:
+                output = output + self.in_turn(right, stdin)
         return output
 
     def on_if_statement(self, node: Node, stdin: Words) -> Words:
@@ -196,7 +202,7 @@ class _Bash(Walker):
             case "source" | "." if args:
                 return self.interpret("\n".join(stdin if args[0] == "/dev/stdin" else run.content(args[0])), [])
             case "trap":
-                self._traps.setdefault("".join(Options(args).operands[:1]), True)
+                self._traps += [trap for trap in Options(args).operands[:1] if trap not in self._traps]
             case "alias":
                 self._aliases |= {arg.partition("=")[0]: arg.partition("=")[2] for arg in args}
             case "read" | "mapfile" | "readarray":

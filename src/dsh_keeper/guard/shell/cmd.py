@@ -58,7 +58,9 @@ def _statement(run: Run, tokens: Words, stdin: Words) -> Words:
             return _sequence(run, tokens[1:end], stdin) + _statement(run, tokens[end + 1 :], stdin)
     if name == "start" and tokens[1:] and tokens[1][0] == '"':  # the window's title
         tokens = [name, *tokens[2:]]
-    if name in ("else", "call", ""):
+    if name == "call":  # which expands variables a second time
+        return _statement(run, [re.sub(r"%(%\w+%)%", r"\1", token) for token in tokens[1:]], stdin)
+    if name in ("else", ""):
         return _statement(run, tokens[1:], stdin)
     if name == "if":
         rest = tokens[1:]
@@ -144,8 +146,8 @@ def _command(run: Run, words: Words, stdin: Words) -> Words:
     switches = {part for arg in args if is_switch(arg) for part in arg.lower().split("/")}
     operands = [arg for arg in args if not is_switch(arg)]
     match name:
-        case "rd" | "rmdir" | "del" | "erase" if "?" not in switches:
-            for path in operands:
+        case "rd" | "rmdir" | "del" | "erase":
+            for path in [] if "?" in switches else operands:
                 if name[0] == "r" or "s" not in switches:
                     run.delete(path, recursive="s" in switches)
                 else:  # this deletes the name in every folder below

@@ -23,7 +23,7 @@ _MAX_GIT_QUERIES = 16
 _MAX_PATH = 4096
 _NO_FILE = re.compile(r"/dev/(?:null|zero|u?random|tty|std\w+|fd/\d+)|(?i:nul:?|con)|-|")
 _OTHER_DRIVE = re.compile(r"[A-Za-z]:[^/\\]|[A-Za-z]{2,}::?[/\\]")
-_EXTENSION = re.compile(r"\.(?:exe|com|cmd|bat)$")
+_SUFFIX = re.compile(r"\.(?:exe|com|cmd|bat)$|(?<=\w)@.*")  # an extension, or the version of a package
 _NAMES = names("RANDOM USER USERNAME UID PPID BASHPID HOSTNAME COMPUTERNAME DATE TIME")
 _WINDOWS_FOLDERS = {
     "LOCALAPPDATA": "~/AppData/Local",
@@ -110,7 +110,7 @@ class Run:
         if not words:
             return []
         self.step(1 + len(words) // 16)
-        name = _EXTENSION.sub("", leaf(words[0]).lower())
+        name = _SUFFIX.sub("", leaf(words[0]).lower())
         with self.command(words):
             if words[-1] in ("--help", "--version") and len(words) <= 3:
                 return [UNKNOWN]

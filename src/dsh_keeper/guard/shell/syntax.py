@@ -27,7 +27,7 @@ class Walker:
         self._parser, self._prepare = Parser(language), prepare
 
     def interpret(self, source: str, stdin: Words, *, salvage: bool = True) -> Words:
-        root = self._parse(self._prepare(self.run, source + "\n"))
+        root = self.parse(self._prepare(self.run, source + "\n"))
         output = self.within(source + "\n", root, stdin)
         if root.has_error and salvage:
             # The shell may well accept what the grammar does not, and a broken tree can hide whole commands.
@@ -37,7 +37,7 @@ class Walker:
                 self.interpret(_KEYWORDS.sub("", fragment, count=1), [], salvage=False)
         return output
 
-    def _parse(self, text: bytes) -> Node:
+    def parse(self, text: bytes) -> Node:
         if len(text) <= _CHUNK:
             return self._parser.parse(text).root_node
         # One step of the parser, which nothing interrupts, takes quadratic memory for a pipeline that ends in an error.
@@ -70,7 +70,8 @@ class Walker:
     def on_while_statement(self, node: Node, stdin: Words) -> Words:
         before = self.run.cwds, dict(self.run.variables)
         output = self.in_turn(node.named_children, stdin)
-        if before != (self.run.cwds, self.run.variables) and self.run.variables.get("$@") != []:
+        is_over = before[1].get("$@") and not self.run.variables.get("$@")  # it has shifted the last argument away
+        if before != (self.run.cwds, self.run.variables) and not is_over:
             self.in_turn(node.named_children, stdin)  # a second round sees what the first has changed
         return output
 

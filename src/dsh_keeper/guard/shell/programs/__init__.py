@@ -18,7 +18,7 @@ from dsh_keeper.guard.shell.programs import (
 )
 from dsh_keeper.guard.shell.run import Program
 
-_PROGRAMS = {
+_PROGRAMS: dict[str, Program] = {
     name: program
     for module in (readers, files, find, mirrors, disks, wrappers, containers, inline, git, stores)
     for spellings, program in module.PROGRAMS.items()

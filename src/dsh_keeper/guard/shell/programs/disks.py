@@ -17,7 +17,7 @@ _DESTROYS = {
     "badblocks": r"(?:^| )-[a-z]*w",
     "mdadm": r"--zero-superblock|--create",
     "diskutil": r"(?i)^(?:apfs )?(?:erase|zero|random|secureErase|partitionDisk|reformat|delete)",
-    "zpool": r"^(?:destroy|labelclear)\b",
+    "zpool": r"^(?:destroy|labelclear)\b|^create\b(?!.* -\w*n).* /dev/",
     "zfs": r"^destroy\b(?!.* -\w*n)",
     "btrfs": r"^sub\w* del",
     "format": r"(?i)(?:^| )[a-z]:",
@@ -25,11 +25,14 @@ _DESTROYS = {
     "vssadmin": r"(?i)^delete\b",
     **dict.fromkeys(("lvremove", "vgremove", "pvremove"), r"^(?!.*(?:--test|-t\b))."),
 }
+_TAKE_IMAGES = ("parted", "sgdisk", "cryptsetup")
 
 
 def _by_arguments(run: Run, call: Call) -> None:
     run.read_only = False
-    if re.search(_DESTROYS[call.name], " ".join(call.args)):
+    line = " ".join(call.args)
+    is_on_image = call.name in _TAKE_IMAGES and "/dev/" not in line and UNKNOWN not in line
+    if re.search(_DESTROYS[call.name], line) and not is_on_image:
         run.stop(f"{call.name} wipes a disk or a volume.")
 
 

@@ -23,6 +23,7 @@ _VALUED = {
     "clean": "e exclude",
     "clone": "b o c branch depth origin",
     "push": "o push-option repo",
+    "rebase": "x exec onto",
     "commit": "m F C message",
     "stash": "m message",
 }
@@ -219,6 +220,11 @@ def _worktree(run: Run, options: Options) -> None:
         _discard(run, [], staged=True, untracked=True)
 
 
+def _rebase(run: Run, options: Options) -> None:
+    for command in options.values("x", "exec"):
+        run.script("bash", command)
+
+
 def _push(run: Run, options: Options) -> None:
     refspecs = options.operands[1:]
     if options.has("f", "force", "mirror") or options.starts("force-w") or any(each[:1] == "+" for each in refspecs):
@@ -230,7 +236,7 @@ def _push(run: Run, options: Options) -> None:
 _CHANGES: dict[str, Callable[[Run, Options], None]] = {
     "checkout": _checkout,
     "restore": _restore,
-    "reset": _when("hard"),
+    "reset": _when("hard", "har"),
     "switch": _when("f", "force", "discard-changes"),
     "read-tree": _when("reset"),
     "checkout-index": _when("f", "force", with_paths=True),
@@ -242,6 +248,7 @@ _CHANGES: dict[str, Callable[[Run, Options], None]] = {
     "add": _add,
     "commit": _commit,
     "worktree": _worktree,
+    "rebase": _rebase,
     "push": _push,
 }
 PROGRAMS: dict[str, Program] = {"git": _git}

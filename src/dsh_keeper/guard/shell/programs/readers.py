@@ -109,7 +109,7 @@ PROGRAMS: dict[str, Program] = {
     "date whoami id hostname uname uuidgen seq nproc wc md5sum sha1sum sha256sum shasum": lambda run, call: [SOME],
     ": true false test [ sleep wait exit return break continue shopt umask ulimit": lambda run, call: [],
     "which where whereis type file stat du df tree diff cmp comm cut paste join column fold rev jq od hexdump strings "
-    "ps pgrep lsof free uptime printenv groups locale man help tldr lsblk blkid findmnt expr bc yes findstr fc tasklist "
-    "systeminfo netstat ss zcat getconf": lambda run, call: None,
+    "ps pgrep lsof free uptime printenv groups locale man help tldr lsblk blkid findmnt expr bc yes findstr fc "
+    "tasklist systeminfo netstat ss zcat getconf": lambda run, call: None,
     "pip pip3 systemctl cargo go brew": _asks_or_acts,
 }

@@ -6,6 +6,7 @@ import re
 
 from dsh_keeper.guard.shell.effects import Shell
 from dsh_keeper.guard.shell.run import Call, Program, Run
+from dsh_keeper.guard.shell.targets import is_disk
 from dsh_keeper.guard.shell.words import UNKNOWN, Options, Words, lines
 
 # name: (its options that take a value, how many operands come before the command)
@@ -25,11 +26,12 @@ _PREFIXES = {
 }
 _ASSIGNMENT = re.compile(r"\w+=")
 _SUFFIXES: dict[str, Shell] = {"ps1": "pwsh", "bat": "cmd", "cmd": "cmd"}
+_OVERWRITES = re.compile(r"-*(?:erase|format|wipe|flash|write|copy|restore|create|zap)")
 _COMMAND = re.compile(r"-?rm -|(?:git|sudo|rimraf|find|rsync|dd|mkfs[.\w]*) |(?:ba|z)?sh -\w*c|python[\d.]* -c|node -e")
 
 
 def unknown(run: Run, call: Call) -> Words | None:
-    """A script that this command line has written, or a program whose last arguments spell out another command."""
+    """A script that this command line has written, or a program whose arguments say what it does."""
     run.read_only = False
     if run.contents and (source := run.content(call.spelled)) != [UNKNOWN]:
         text, words = "\n".join(source), [call.spelled, *call.args]
@@ -39,6 +41,8 @@ def unknown(run: Run, call: Call) -> Words | None:
         return run.script(_SUFFIXES.get(suffix, "bash"), text, words, call.stdin)
     if UNKNOWN in call.name and any(re.fullmatch(r"-(?:[rR]f|f[rR]|Recurse)", word) for word in call.args):
         return run.call(["rm", *call.args])
+    if any(map(_OVERWRITES.fullmatch, call.args)) and (device := next(filter(is_disk, call.args), None)):
+        run.stop(f"It overwrites the device {device}.")
     for index, word in enumerate(call.args):
         if _COMMAND.match(" ".join(call.args[index : index + 2])) and " " not in word:
             run.call([word.lstrip("-"), *call.args[index + 1 :]], call.stdin)
@@ -70,8 +74,6 @@ def _prefix(run: Run, call: Call) -> Words:
             run.variables[name] = [value]
         if call.name in ("watch", "wsl") or words[:1] == ["-c"]:
             return run.script("bash", _line(words[words[:1] == ["-c"] :], "'"), [], call.stdin)
-        if words and call.name.endswith("x"):
-            words[0] = re.sub(r"(?<=\w)@.*", "", words[0])  # a package's version
         return run.call(words, call.stdin) if words else [UNKNOWN]
 
 
