@@ -71,7 +71,8 @@ def test_a_second_vault_does_not_take_over_the_other_commands(tmp_path):
     usual = report("init")["store"]
     installed = report("plugin", "install", "--store", tmp_path / "second", "--key-file", tmp_path / "key")
     assert "OTHER_VAULT" in codes(installed)
-    assert report("status")["store"] == usual
+    status = report("status")
+    assert (status["store"], codes(status)) == (usual, {"OTHER_VAULT"})
 
 
 def test_a_wiped_home_is_noticed(home):

@@ -21,7 +21,7 @@ from dsh_keeper.history.plugin_health import PluginHealth
 from dsh_keeper.history.remotes import Remote
 from dsh_keeper.history.survey import Captured, Survey, open_log, stamp
 from dsh_keeper.history.totals import Totals, totals
-from dsh_keeper.reports import Data, Report
+from dsh_keeper.reports import Data, Problem, Report
 from dsh_keeper.vault import compaction
 from dsh_keeper.vault.records import Segment
 from dsh_keeper.vault.vault import Vault
@@ -102,6 +102,9 @@ def status(ctx: Context) -> StatusReport:
         plugin=plugin_health.health(ctx.keeper_dir, ctx.home),
         problems=[*ctx.notes, *gaps(ctx.keeper_dir, vault)],
     )
+    if report.plugin.store not in (None, report.store):
+        message = f"The plugin captures into {report.plugin.store}. `keeper plugin install --store` changes that."
+        report.plugin.problems.append(Problem("OTHER_VAULT", message, "note"))
     report.problems += report.plugin.problems
     if vault.store.path:
         report.unprotected.only_on_this_machine = not copies
