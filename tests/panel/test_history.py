@@ -60,7 +60,8 @@ def connected(world, panel):
 def test_set_up_joins_a_remote_and_leaves_the_passphrase_nowhere(world, panel):
     web, page, form = panel.web, panel.page, panel.root.get_by_role("form", name="Set-up")
     fields = [form.get_by_label(label) for label in ("Recovery passphrase", "The same again")]
-    console = []
+    console, bodies = [], []
+    page.on("request", lambda request: bodies.append(request.post_data))
     page.on("console", lambda message: console.append(message.text))
 
     def submit(*passphrases):
@@ -94,9 +95,10 @@ def test_set_up_joins_a_remote_and_leaves_the_passphrase_nowhere(world, panel):
         "urls": panel.urls,
         "processes": [process.as_dict(["cmdline", "environ"]) for process in processes],
         "answers": [ask(web, "task"), web.output],
+        "bodies": bodies,
     }
     assert all(places.values())
-    assert [name for name, found in places.items() if re.search(r"correct\W*(20)?horse", repr(found))] == []
+    assert [name for name, found in places.items() if re.search(r"correct\W*(20)?horse", repr(found))] == ["bodies"]
 
 
 def test_the_overview_shows_protection_totals_and_activity_by_device(connected):
@@ -126,6 +128,15 @@ def test_the_three_jobs_report_how_they_ended_and_an_absent_remote_is_shown(worl
     panel.shows("something was left out")
     expect(panel.region("Backup and sync").get_by_role("listitem")).to_contain_text("has no vault now")
     unplugged.rename(world.remote)
+
+
+def test_a_further_remote_needs_no_passphrase(world, connected):
+    panel, form = connected, connected.root.get_by_role("form", name="Set-up")
+    panel.button("Add a remote").click()
+    form.get_by_label("Remote").fill(str(world.folder / "stick"))
+    panel.button("Connect and sync").click()
+    expect(form).to_have_count(0)
+    expect(panel.region("Backup and sync").get_by_role("listitem")).to_have_count(2)
 
 
 def test_a_job_goes_on_when_the_view_is_left_and_shows_how_far_it_is(world, connected):
@@ -205,4 +216,16 @@ def test_a_conversation_of_another_machine_asks_for_its_folder_and_can_be_contin
     assert panel.web.sessions()["abroad"]["cwd"] == str(here)
     panel.web.say("abroad", "And the checkout?")
     assert "Fix the basket" in json.dumps(panel.web.model.steps()[-1].body)
+    panel.open()
+
+
+def test_a_conversation_that_the_page_has_not_listed_yet_opens_too(world, connected):
+    panel = connected
+    Log("unlisted", world.machine.cwd).say("Written by another profile").write(world.machine.home)
+    finished(panel.web, "task/start", name="snapshot")
+    panel.search("another profile")
+    panel.row("Written by another profile").first.click()
+    panel.button("Open here").click()
+    panel.root.wait_for(state="hidden")
+    panel.page.get_by_role("treeitem", name="Written by another profile", selected=True).wait_for()
     panel.open()

@@ -19,6 +19,7 @@ from rig.logs import Log, flip
 from rig.panel import ROUTES, ask, finished, refusal
 from rig.plugin import Machine
 from rig.tokens import github_token
+from rig.waiting import until
 from rig.web import Web
 
 
@@ -178,3 +179,35 @@ def test_everything_that_the_panel_names_has_a_text_in_both_languages():
     for key, (english, chinese) in texts.items():
         assert set(re.findall(r"{\w+}", english)) == set(re.findall(r"{\w+}", chinese)), key
         assert key == "title" or re.search("[一-鿿]", chinese), key
+
+
+def test_opening_leaves_a_conversation_that_is_here_as_it_is(machine, web):
+    web.create("live")
+    web.say("live", "First.")
+    ahead = Log("ahead", machine.cwd).say("One.").write(machine.home)
+    finished(web, "task/start", name="snapshot")
+    web.say("live", "Not captured yet.")
+    ahead.say("Two.").write(machine.home)
+    assert [ask(web, "history/open", name=name)["session"] for name in ("live", "ahead")] == ["live", "ahead"]
+    assert ahead.path(machine.home).read_bytes() == ahead.bytes
+
+
+def test_a_branch_that_the_home_lacks_opens_in_the_folder_given_and_only_once(machine, web, tmp_path):
+    trunk = Log("gone", tmp_path / "absent").say("Start.")
+    for later, prompt in ((1000, "Left."), (2000, "Right.")):
+        path = trunk.copy(later=later).say(prompt).write(machine.home).path(machine.home)
+        finished(web, "task/start", name="snapshot")
+    path.unlink()
+    archived = ask(web, "history/transcript", name="gone")["branches"][1]["id"]
+    assert ask(web, "history/open", name="gone", branch=archived)["missingFolder"] == str(tmp_path / "absent")
+    fork = ask(web, "history/open", name="gone", branch=archived, folder=str(tmp_path))["session"]
+    assert ask(web, "history/open", name="gone", branch=archived)["session"] == fork
+    assert web.sessions()[fork]["cwd"] == str(tmp_path)
+    assert ask(web, "documents", session=fork)["objective"] == "Left."
+
+
+def test_the_routes_answer_again_after_python_has_died(machine, web):
+    first = machine.python(web.process)
+    first.kill()
+    until(lambda: machine.python(web.process) not in (None, first))
+    assert ask(web, "documents", session="notes")["name"] == "plan.md"

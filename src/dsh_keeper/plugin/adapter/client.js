@@ -8,7 +8,7 @@ window.__ModuleLoader__.load({
       /** @param {string} name */
       const load = (name) => import(new URL(`api/keeper/ui/${name}`, document.baseURI).href)
       // Nested and caught, because a plugin that fails or lacks a service keeps the whole web UI from starting.
-      ctx.inject(['slots', 'locale', 'sidebarRightTabs', 'uiWorkspace'], async (scope) => {
+      ctx.inject(['slots', 'locale', 'sidebarRightTabs', 'sessions', 'uiWorkspace'], async (scope) => {
         try {
           const [host, main] = await Promise.all([load('host.js'), load('main.js')])
           host.connect(scope, require)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dsh_keeper.history import keys, mapping
 from dsh_keeper.history.sync import sync
+from dsh_keeper.plugin import install
 from dsh_keeper.plugin.bench import Bench
 from dsh_keeper.plugin.jobs import reply_of
 from dsh_keeper.plugin.panel.opening import typed_path
@@ -16,7 +17,8 @@ from dsh_keeper.text.sync import render
 def connect(bench: Bench, remote: str, passphrase: str, again: str) -> Reply:
     """The passphrase opens a vault that the remote already holds. Otherwise it becomes the recovery passphrase."""
     ctx, remote = bench.context, typed_path(remote)
-    has_recovery = any(slot.portable for slot in ctx.vault(write=True, create=True).catalogue.slots.values())
+    ctx.vault(write=True, create=True)
+    has_recovery = install.has_recovery(ctx)
     if (remote or has_recovery) and not (is_url(remote) or mapping.is_usable_here(remote)):
         raise KeeperError("BAD_REMOTE", "Give a folder's full path, s3://bucket/prefix or a WebDAV address.")
     if not has_recovery and passphrase != again:

@@ -48,6 +48,7 @@ class Opened(Data):
 
     session: str = ""
     missing_folder: str = ""
+    has_arrived: bool = False  # rather than being here already
 
 
 class History:
@@ -63,6 +64,6 @@ class History:
 
     def open(self, wanted: Wanted) -> Opened:
         opened = self._service.local.run("panel.opening.open_here", Opened, **asdict(wanted))
-        if opened.session:  # listed before the browser goes there
+        if opened.has_arrived:  # listed before the browser goes there, for which the host reads every header
             self._service.link.call("arrivals/show", [opened.session], type(None), lambda: True)
         return opened

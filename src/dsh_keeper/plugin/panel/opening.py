@@ -39,7 +39,7 @@ def open_here(bench: Bench, name: str, branch: str, folder: str) -> Opened:
             raise KeeperError(problem.code, problem.message)
     if not session:
         raise KeeperError("NOT_OPENED", f"This branch cannot be opened here. `keeper restore {name} --forks` says why.")
-    return Opened(session)
+    return Opened(session, has_arrived=any((report.created, report.fast_forwarded, report.relocated, report.forks)))
 
 
 def typed_path(text: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -36,6 +37,7 @@ class Task(Data):
     progress: Progress | None = None
     text: str = ""
     code: str = ""  # of the error that stopped it
+    ended: datetime | None = None
 
 
 class Tasks:
@@ -43,7 +45,7 @@ class Tasks:
         self.latest = Task()
         self._service, self._history = service, history_of(service)
         self._verifier = Worker(service.launch)  # its own, so that the view can be read meanwhile
-        self._running = threading.Lock()
+        self._starting = threading.Lock()
 
     def start(self, start: Start) -> Task:
         jobs = {"snapshot": self._snapshot, "verify": self._verify, "sync": self._sync}
@@ -69,9 +71,10 @@ class Tasks:
         return synced.reply, synced.reached_all and not synced.moved_on
 
     def _begin(self, name: str, job: Callable[[], Outcome]) -> Task:
-        if not self._running.acquire(blocking=False):
-            raise KeeperError("BUSY", "Another job is still running. Wait for it to finish.")
-        self.latest = begun = Task(name, "running")
+        with self._starting:
+            if self.latest.state == "running":
+                raise KeeperError("BUSY", "Another job is still running. Wait for it to finish.")
+            self.latest = begun = Task(name, "running")
         threading.Thread(target=self._run, args=(name, job), daemon=True).start()
         return begun
 
@@ -81,9 +84,8 @@ class Tasks:
     def _run(self, name: str, job: Callable[[], Outcome]) -> None:
         try:
             reply, is_whole = job()
-            self.latest = Task(name, "failed" if not reply.ok else "done" if is_whole else "partly", text=reply.text)
+            task = Task(name, "failed" if not reply.ok else "done" if is_whole else "partly", text=reply.text)
         except Exception as caught:
             error = explained(caught)
-            self.latest = Task(name, "failed", text=str(error), code=error.code)
-        finally:
-            self._running.release()
+            task = Task(name, "failed", text=str(error).encode(errors="replace").decode(), code=error.code)
+        self.latest = replace(task, ended=datetime.now(UTC))

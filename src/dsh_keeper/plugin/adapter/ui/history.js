@@ -103,7 +103,7 @@ function protection({ standing, since, lastCapture, isCopied }) {
     'section.card',
     { 'aria-label': t('protection') },
     h('strong.status', null, h(ui.StateDot, { state: DOTS[standing] ?? 'warning' }), t(`standing.${standing}`)),
-    facts && h('p.hint', null, joined(facts, t(isCopied ? 'copied.yes' : 'copied.no'))),
+    facts && h('p.hint.facts', null, joined(facts, t(isCopied ? 'copied.yes' : 'copied.no'))),
   )
 }
 

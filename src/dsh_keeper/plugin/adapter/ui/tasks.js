@@ -1,6 +1,6 @@
 // Jobs that take a while, and the set-up form, which starts one.
 import { h, icon, React, t, ui } from './host.js'
-import { button, Folded, submits, trouble } from './parts.js'
+import { ago, button, Folded, submits, trouble } from './parts.js'
 import { ask, useAction, useRoute } from './requests.js'
 
 /** The latest job. `version` changes when one starts or ends. */
@@ -19,7 +19,7 @@ export function useTask() {
 const DOTS = { running: 'ongoing', done: 'done', partly: 'warning', failed: 'error' }
 
 /** @param {Answer} task */
-export function progress({ name, state, progress: part, text, code }) {
+export function progress({ name, state, progress: part, text, code, ended }) {
   if (state === 'none') return null
   if (code) return trouble({ code, message: text })
   const said = t(['running', 'done'].includes(state) ? `task.${name}.${state}` : `task.${state}`)
@@ -27,7 +27,13 @@ export function progress({ name, state, progress: part, text, code }) {
   return h(
     'div.task',
     null,
-    h('p.status', { role: 'status' }, h(ui.StateDot, { state: DOTS[state] }), said),
+    h(
+      'p.status',
+      { role: 'status' },
+      h(ui.StateDot, { state: DOTS[state] }),
+      h('span.grow', null, said),
+      ended && h('span.hint.fixed', null, ago(ended)),
+    ),
     part && h('progress', { value: part.done, max: part.total, 'aria-label': said }),
     text && h(Folded, details, h('pre.output', { tabIndex: 0 }, text)),
   )

@@ -12,7 +12,8 @@ export function Transcript({ passage, go }) {
   const page = React.useRef()
   const { name, seq } = passage
   React.useEffect(() => {
-    page.current.querySelector('button').focus() // Back, which also scrolls to the top
+    page.current.querySelector('button').focus() // Back
+    page.current.scrollTo(0, 0)
     page.current.querySelector('[aria-current=true]')?.scrollIntoView({ block: 'center' })
   }, [route.answer])
 
@@ -31,7 +32,7 @@ export function Transcript({ passage, go }) {
           'div.grow',
           null,
           h('h2', null, heading.title || t('untitled')),
-          h('p.hint', null, joined(folderName(heading.project), heading.device, when(heading.createdAt))),
+          h('p.hint.facts', null, joined(folderName(heading.project), heading.device, when(heading.createdAt))),
         ),
         shown.canOpen && !route.isStale && h(OpenHere, { key: branch, name, branch }),
       ),
@@ -69,6 +70,12 @@ function entry({ kind, text, name, failed, attachments = [] }, isHit) {
   return h('article', item, h(Folded, folded, h('pre.output', { tabIndex: 0 }, text)), files)
 }
 
+/** @param {string} session The host opens only what its list has, and news of an arrival may still be on its way. */
+async function show(session) {
+  if (!ctx.sessions.list.getSnapshot().byId[session]) await ctx.sessions.refresh()
+  ctx.uiWorkspace.openSession(session)
+}
+
 /** @type {Component} */
 function OpenHere({ name, branch }) {
   const [missing, setMissing] = React.useState('')
@@ -81,7 +88,7 @@ function OpenHere({ name, branch }) {
         const { session, missingFolder } = await ask('history/open', { name, branch, folder })
         setMissing(missingFolder)
         setAsking(!session)
-        if (session) ctx.uiWorkspace.openSession(session)
+        if (session) await show(session)
       } catch (refusal) {
         setAsking(true)
         throw refusal
