@@ -15,7 +15,7 @@ REACH = 200  # no trigger is longer
 
 
 class Rule(NamedTuple):
-    """Hyperscan looks for `lead + start + after`, which is of bounded length. The value is `start + rest`."""
+    """The trigger is `lead + start + after`, which is of bounded length. The value is `start + rest`."""
 
     id: str
     start: bytes
@@ -25,6 +25,18 @@ class Rule(NamedTuple):
     public: int = 0  # how many of the value's first characters are the same for everyone
     after: bytes = b""
     unless: bytes = b""  # what, just before the value, shows that it is no credential
+    names: tuple[bytes, ...] = (b"",)  # one of these, in any case, stands before `lead`
+
+    @property
+    def trigger(self) -> bytes:
+        """Its first group is `start`."""
+        return b"(?i:%s)%s(%s)%s" % (b"|".join(self.names), self.lead, self.start, self.after)
+
+    @property
+    def cues(self) -> list[bytes]:
+        """For hyperscan, which scans faster with an expression for each name, and compiles faster without edges."""
+        lead = b"" if self.lead == _EDGE else self.lead
+        return [b"(?i:%s)%s%s%s" % (name, lead, self.start, self.after) for name in self.names]
 
 
 _ALNUM = rb"[A-Za-z0-9]"
@@ -35,8 +47,10 @@ _ENCODED = rb"[A-Za-z0-9+/_=-]"
 _EDGE = rb"(?:^|[^A-Za-z0-9]|\\[nrt]|\\u00[01][0-9a-f]|[0-9\[]m|%[0-9][0-9A-F])"
 _QUOTE = rb"""\\{0,7}["'`]"""
 _SPACE = rb"(?:[ \t]|\\{1,2}t){0,12}"
-_NAME = rb"(?i:(?:api|access|secret|private|account|auth|master)[_-]?key|secret|token|pass(?:word|wd|phrase))"
-_ASSIGNED = _NAME + rb"(?:" + _QUOTE + rb"\]?)?" + _SPACE + rb"(?::=|=>|[:=])" + _SPACE
+_KEYS = b"api access secret private account auth master".split()
+_NAMES: tuple[bytes, ...] = (*(kind + gap + b"key" for kind in _KEYS for gap in (b"", b"_", b"-")), b"secret", b"token")
+_NAMES += (b"password", b"passwd", b"passphrase")
+_ASSIGNED = rb"(?:" + _QUOTE + rb"\]?)?" + _SPACE + rb"(?::=|=>|[:=])" + _SPACE
 _QUOTED = rb"""[^\x00-\x20"'`\\\x7f-\xff]"""
 _BARE = rb"""[^\x00-\x20"'`\\\x7f-\xff,;&<>(){}\[\]]"""
 _IN_URL = rb"""[^\x00-\x20"'`\\/@,]"""
@@ -60,9 +74,8 @@ def _token(id: str, prefix: bytes, public: int, body: bytes, least: int) -> Rule
 
 
 def _assignment(opening: bytes, body: bytes, closing: bytes, is_real: Callable[[bytes], bool]) -> Rule:
-    return Rule(
-        "secret-assignment", body + b"{8}", body + b"*" + closing, _ASSIGNED + opening, is_real, unless=_HARMLESS
-    )
+    start, rest = body + b"{8}", body + b"*" + closing
+    return Rule("secret-assignment", start, rest, _ASSIGNED + opening, is_real, unless=_HARMLESS, names=_NAMES)
 
 
 # Where two rules match the same text, the earlier one names it.

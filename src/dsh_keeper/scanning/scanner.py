@@ -29,10 +29,11 @@ def scan(data: Buffer, *, entropy: bool = False, markers: tuple[str, ...] = ()) 
     """
     rules = (*RULES, ENTROPY) if entropy else RULES
     with _COMPILING:
-        engine = _engine(entropy, markers)
+        engine, owners = _engine(rules, markers)
     secrets, marked = [], []
     judged = [0] * len(rules)  # no byte is judged twice by one rule, which keeps hostile input linear
-    for index, end in engine.ends(data):
+    for expression, end in engine.ends(data):
+        index = owners[expression]
         if index >= len(rules):
             literal = markers[index - len(rules)]
             marked.append(Match(literal, end - len(literal.encode()), end))
@@ -101,11 +102,13 @@ def _joined(matches: list[Match]) -> list[Match]:
 
 
 @cache
-def _engine(entropy: bool, markers: tuple[str, ...]) -> Engine:
-    triggers = [rule.lead + rule.start + rule.after for rule in ((*RULES, ENTROPY) if entropy else RULES)]
-    return Engine(triggers + [re.escape(literal.encode()) for literal in markers], cached=True)
+def _engine(rules: tuple[Rule, ...], markers: tuple[str, ...]) -> tuple[Engine, list[int]]:
+    """With the number of the rule or marker that each expression belongs to."""
+    groups = [*(rule.cues for rule in rules), *([re.escape(literal.encode())] for literal in markers)]
+    engine = Engine([cue for cues in groups for cue in cues], cached=True)
+    return engine, [index for index, cues in enumerate(groups) for _ in cues]
 
 
 @cache
 def _patterns(rule: Rule) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
-    return re.compile(b"%s(%s)%s" % (rule.lead, rule.start, rule.after)), re.compile(rule.rest)
+    return re.compile(rule.trigger), re.compile(rule.rest)
