@@ -11,11 +11,12 @@ export function apply(ctx, bridge) {
   // It covers every session and fails if one is broken. The others are on disk all the same.
   const flush = () => sessionPersistence.flush().catch(() => {})
 
-  /** @type {NodeJS.Timeout | undefined} */
-  let gathering
+  let gathering = false
   ctx.on('session/flush', () => {
-    gathering ??= setTimeout(() => {
-      gathering = undefined
+    if (gathering) return
+    gathering = true
+    setTimeout(() => {
+      gathering = false
       bridge.notify('capture/changed')
     }, GATHER_MS).unref()
   })
