@@ -205,6 +205,20 @@ def test_an_irreversible_command_is_denied_every_time_until_the_user_allows_it(m
     assert decided(machine, "danger", 9)[-1] == "irreversible allowed"
 
 
+def test_a_git_discard_is_stopped_only_while_it_would_lose_work(machine, dsh):
+    start = "git init repo && cd repo && echo old > a && git add a && git -c user.name=t -c user.email=t@t commit -m a"
+    discard = bash("cd repo && git reset --hard && echo reset >> ../resets")
+    sent = turn(dsh, "git", "Try it out.", bash(start, EXPLAINED), discard, bash("echo new > repo/a"), discard)
+    assert [(machine.cwd / name).read_text() for name in ("resets", "repo/a")] == ["reset\n", "new\n"]
+    assert "discards uncommitted changes: a." in denials(sent[-1])[0]
+
+
+def test_a_command_that_cannot_be_checked_is_not_run(machine, dsh):
+    sent = turn(dsh, "deep", "Nest it.", bash(f"{'( ' * 2000}touch deep{' )' * 2000}", EXPLAINED))
+    assert "too deeply nested" in denials(sent[-1])[0]
+    assert not (machine.cwd / "deep").exists()
+
+
 def test_headless_gives_the_model_our_reason_where_approval_is_on_but_nobody_answers(tmp_path):
     with Machine(tmp_path, settings={"capture": False}, env={"DSH_PERMISSION_MODE": "workspace-write"}) as machine:
         kept = put(machine.cwd / ".git/HEAD")

@@ -151,6 +151,11 @@ def test_writes_and_deletions_name_their_targets(work, judge, shell, command, wr
         ("bash", "for f in $(find . -name '*.py'); do sed -n 1,5p \"$f\"; done >/dev/null", True),
         ("bash", "git status --short && git diff && git branch -a && docker compose ps && pip list", True),
         ("pwsh", "Get-ChildItem -Recurse | Where-Object { $_.Length -gt 1kb } | Select-String x", True),
+        (
+            "pwsh",
+            "'{0:N1}' -f ((gci | measure Length -Sum).Sum / 1MB); switch ($a) { 1 { 'a' } default { 'b' } }",
+            True,
+        ),
         ("cmd", "dir /s /b | findstr x & type a", True),
         ("bash", "ls $(make)", False),
         ("bash", "find . -exec touch {} +", False),

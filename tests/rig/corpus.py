@@ -1,7 +1,8 @@
 """The labelled shell commands in tests/guard/corpus. `python tests/rig/corpus.py` scores them, batch by batch.
 
 In a batch, `@ SHELL WORKSPACE` applies to the lines below it. `! COMMAND` is irreversible, `. COMMAND` is ordinary,
-and `⏎` stands for a line break. The commands are data and are never run.
+a `~` after the mark says that the rules misjudge it, and `⏎` stands for a line break.
+The commands are data and are never run.
 """
 
 from collections import namedtuple
@@ -11,7 +12,7 @@ from dsh_keeper.guard.shell.analysis import analyse
 from dsh_keeper.guard.shell.place import Place
 
 BATCHES = sorted((Path(__file__).parents[1] / "guard" / "corpus").glob("*.txt"))
-Case = namedtuple("Case", "command shell place irreversible")
+Case = namedtuple("Case", "command shell place irreversible known_wrong")
 
 
 class Elsewhere(Place):
@@ -28,7 +29,7 @@ def cases(batch):
             env = {"HOME": "/home/dev"} if workspace.startswith("/") else {}
             place = Elsewhere(workspace, dsh_home="~/.dsh", keeper_dir="~/.local/share/dsh-keeper", env=env)
         elif line:
-            yield Case(text.replace("⏎", "\n"), shell, place, {"!": True, ".": False}[mark])
+            yield Case(text.replace("⏎", "\n"), shell, place, {"!": True, ".": False}[mark[0]], "~" in mark)
 
 
 def misjudged(cases):

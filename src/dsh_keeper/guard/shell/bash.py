@@ -8,10 +8,10 @@ import tree_sitter_bash
 from tree_sitter import Language, Node
 
 from dsh_keeper.guard.shell.bash_masking import masked, mended
-from dsh_keeper.guard.shell.bash_words import RESULT, Context, assign, expand, variable
+from dsh_keeper.guard.shell.bash_words import RESULT, Context, assign, expand, read, variable
 from dsh_keeper.guard.shell.run import Run
 from dsh_keeper.guard.shell.syntax import Walker
-from dsh_keeper.guard.shell.words import SOME, UNKNOWN, Options, Words, joined, lines, names
+from dsh_keeper.guard.shell.words import SOME, UNKNOWN, Options, Words, joined, names
 
 _LANGUAGE = Language(tree_sitter_bash.language())
 _SUBSTITUTIONS = names("command_substitution process_substitution arithmetic_expansion")
@@ -35,6 +35,7 @@ class _Bash(Walker):
         self._aliases: dict[str, str] = {}
         self._late_arguments: dict[int, list[Node]] = {}
         self._traps: Words = []
+        self._locals: list[dict[str, Words]] = []  # for each running function, the values that it has hidden
         self._stops_on_error = False
 
     def parse(self, text: bytes) -> Node:
@@ -127,15 +128,18 @@ class _Bash(Walker):
     def on_declaration_command(self, node: Node, stdin: Words) -> Words:
         export = node.children[0].type == "export"
         for child in node.named_children:
+            name = self.text(child.child_by_field_name("name") or child)
+            if self._locals and node.children[0].type == "local" and (hidden := variable(self.run, name)):
+                self._locals[-1].setdefault(name, hidden)
             if child.type == "variable_assignment":
                 self.on_variable_assignment(child, stdin, export=export)
-            elif export and (value := variable(self.run, self.text(child))):
-                assign(self.run, self.text(child), value, export=True)
+            elif export and (value := variable(self.run, name)):
+                assign(self.run, name, value, export=True)
         return []
 
     def on_unset_command(self, node: Node, stdin: Words) -> Words:
         for child in node.named_children:
-            assign(self.run, self.text(child), [""])
+            assign(self.run, self.text(child), [" \t\n" if self.text(child) == "IFS" else ""])
         return []
 
     def on_redirected_statement(self, node: Node, stdin: Words) -> Words:
@@ -171,7 +175,13 @@ class _Bash(Walker):
         parts = [child for child in node.children if child.type != "variable_assignment" and child not in redirects]
         words = self._words(parts + self._late_arguments.pop(node.id, []))
         stdin = self._input(redirects, stdin)
-        if not assignments or words[:1] in (["read"], ["cd"]):
+        if words[:1] == ["read"]:  # which has to set variables of this shell
+            separators = variable(self.run, "IFS") or [" \t\n"]
+            self.in_turn(assignments, [])
+            read(self.run, words[1:], stdin)
+            assign(self.run, "IFS", separators)
+            return []
+        if not assignments or words[:1] == ["cd"]:
             return self._output(redirects, self._execute(node, words, stdin))
         with self.run.subshell():
             for assignment in assignments:
@@ -183,7 +193,10 @@ class _Bash(Walker):
         name, *args = words or [":"]
         if function := self._functions.pop(name, None):  # taken out while it runs, which ends recursion
             outer, run.variables["$@"] = run.variables.get("$@", [UNKNOWN]), args
+            self._locals.append({})
             output = self.within(*function, stdin)
+            for local, value in self._locals.pop().items():
+                assign(run, local, value)
             run.variables["$@"], self._functions[name] = outer, function
             return output
         if name in self._aliases:
@@ -205,11 +218,10 @@ class _Bash(Walker):
                 self._traps += [trap for trap in Options(args).operands[:1] if trap not in self._traps]
             case "alias":
                 self._aliases |= {arg.partition("=")[0]: arg.partition("=")[2] for arg in args}
-            case "read" | "mapfile" | "readarray":
-                options = Options(args, "a d n N p u")
-                targets = options.operands + options.values("a") or ["REPLY"]
-                for target in targets:
-                    assign(run, target, (lines(stdin) if len(targets) == 1 else []) or [UNKNOWN])
+            case "mapfile" | "readarray":
+                read(run, args, stdin)
+            case "printf" if args[1:] and args[0] == "-v":
+                assign(run, args[1], run.call([name, *args[2:]]))
             case "set":
                 options = Options(args, "o")
                 self._stops_on_error |= options.has("e") or "errexit" in args

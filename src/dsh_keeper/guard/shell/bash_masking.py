@@ -12,11 +12,26 @@ from dsh_keeper.guard.shell.words import as_ascii, names
 
 # It takes an extended glob such as `!(keep)` for a subshell, and `\rm` for more of the line before.
 _MISREAD = re.compile(r"""(?<=[\s/])[!@+]\([^()\s'"]*\)|(?<=\n)\\(?=\w)""")
+_HEREDOC = re.compile(r"""((?<!<)<<-? ?['"\\]?)([A-Za-z_]\w*+)([^\n]*+\n)(.*?)((?<=\n)\t*\2\n|\Z)""", re.DOTALL)
+_NEXT_COMMAND = re.compile(r"(?<![;\\]); (?!(?:then|do|done|else|elif|fi|esac)\b|[\s})#]|$)")
 _SIMPLE = names("command declaration_command unset_command file_redirect")
 
 
 def masked(run: Run, source: str) -> bytes:
-    return as_ascii(_MISREAD.sub(lambda found: "x" * len(found[0]), source))
+    source = _MISREAD.sub(lambda found: "x" * len(found[0]), source)
+    return as_ascii(_HEREDOC.sub(_heredoc, source))
+
+
+def _heredoc(found: re.Match[str]) -> str:
+    start, name, line, body, end = found.groups()
+    if not end:
+        return found[0]
+    # It ends the text at any line that begins with the name, ends the name only at a space, and knows no `;` after it.
+    body = "\n".join(each.replace(name, "." * len(name), each.lstrip().startswith(name)) for each in body.split("\n"))
+    if line[0] in ";|&>)" and name[1:] and start[-1] not in "'\"":
+        short = name[:-1].replace(name[0], "~", 1)
+        name, end = f"{short} ", end.replace(name, f"{short}\n")
+    return start + name + _NEXT_COMMAND.sub("&&", line) + body + end
 
 
 def mended(text: bytes, root: Node) -> bytes:

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from dsh_keeper.guard.shell.run import Run
-from dsh_keeper.guard.shell.words import MAX_WORDS, SOME, UNKNOWN, Words, joined
+from dsh_keeper.guard.shell.words import MAX_WORDS, SOME, UNKNOWN, Options, Words, joined, lines
 
 Context = Literal["argument", "assignment", "quoted"]
 RESULT = "\ue002"
@@ -50,6 +50,25 @@ def assign(run: Run, name: str, value: Words, *, export: bool = False) -> None:
     export = export or name in run.variables or name in run.place.env
     run.variables.pop(f"${name}", None)
     run.variables[name if export else f"${name}"] = value
+
+
+def read(run: Run, args: Words, stdin: Words) -> None:
+    options = Options(args, "a d n N p u")
+    targets = options.operands + options.values("a") or ["REPLY"]
+    rows = [_separated(run, line).strip(_BREAK).split(_BREAK) for line in lines(stdin)]
+    for column, target in enumerate(targets):
+        if options.has("a"):
+            values = [field for row in rows for field in row]
+        elif targets[1:]:
+            values = [row[column] if len(row) == len(targets) else UNKNOWN for row in rows]
+        else:
+            values = lines(stdin)
+        assign(run, target, values or [UNKNOWN])
+
+
+def _separated(run: Run, text: str) -> str:
+    separators = "".join(run.variables.get("$IFS", [" \t\n"]))
+    return re.sub(f"[{re.escape(separators)}]+", _BREAK, text) if separators else text
 
 
 def unescaped(text: str) -> str:
@@ -104,7 +123,7 @@ def _pieces(run: Run, text: str, results: list[Words], context: Context) -> Word
         else:
             value = _substitute(run, piece, results) or [""]
             if context == "argument":
-                value = [re.sub(r"\s+", _BREAK, each) for each in value]
+                value = [_separated(run, each) for each in value]
         words = joined(words, value)
     if "TMPDIR" in text and re.fullmatch(r'"?\$\{?TMPDIR\}?"?/\*?"?', text) and not _is_set(run, "TMPDIR"):
         return [UNKNOWN]  # most Linux systems do not set it, which makes this the root folder
@@ -132,6 +151,8 @@ def _substitute(run: Run, piece: str, results: list[Words]) -> Words:
     else:
         value = variable(run, name)
     if not operator:
+        if value and operand in (",,", "^^"):
+            return [each.lower() if operand == ",," else each.upper() for each in value]
         return [UNKNOWN] if value is None or operand else value
     operands = _pieces(run, operand, results, "assignment")
     if operator[-1] in "-=":

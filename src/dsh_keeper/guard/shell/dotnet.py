@@ -8,7 +8,7 @@ from functools import reduce
 from dsh_keeper.guard.shell.run import Run
 from dsh_keeper.guard.shell.words import SOME, UNKNOWN, Words, joined, leaf, names, parent
 
-_SAME_PATH = names("fullname path providerpath pspath tostring trim trimend getfullpath new")
+_SAME_PATH = names("fullname path providerpath pspath tostring tolower toupper trim trimend getfullpath new")
 _ONLY_COMPUTES = re.compile(r"get|to|is|read|exists|contains|startswith|endswith|split|substring|indexof|replace|round")
 
 
@@ -31,6 +31,8 @@ def method(run: Run, owners: Words, name: str, args: list[Words]) -> Words:
         return owners
     if name == "replace" and [len(arg) for arg in args] == [1, 1] and args[0][0]:
         return [owner.replace(args[0][0], args[1][0]) for owner in owners]
+    if name == "split" and [len(arg) for arg in args] == [1] and args[0][0]:
+        return [part for owner in owners for part in owner.split(args[0][0])]
     if name in ("getdirectories", "getfiles"):
         return joined(owners, args[0] if args else ["*"], "/")
     if name == "getstring" and args:
@@ -56,8 +58,8 @@ def static(run: Run, owner: str, name: str, args: list[Words]) -> Words:
         return reduce(lambda heads, tails: joined(heads, tails, "/"), args[1:], first)
     elif name in ("getdirectories", "getfiles"):
         return method(run, first, name, args[1:])
-    elif name in ("gettemppath", "gettempfilename"):
-        return [f"{run.place.temp[0]}/{SOME if 'file' in name else ''}"]
+    elif name in ("gettemppath", "gettempfilename", "createtempsubdirectory"):
+        return [f"{run.place.temp[0]}/{'' if name == 'gettemppath' else SOME}"]
     elif name in ("newguid", "getrandomfilename"):
         return [SOME]
     elif name == "getcurrentdirectory":

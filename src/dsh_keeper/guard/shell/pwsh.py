@@ -18,6 +18,8 @@ from dsh_keeper.guard.shell.syntax import Walker
 from dsh_keeper.guard.shell.words import SOME, UNKNOWN, Words, joined, leaf
 
 _LANGUAGE = Language(tree_sitter_powershell.language())
+_TYPOGRAPHY = str.maketrans("“”‘’", "\"\"''")
+"""PowerShell takes these quotes for plain ones."""
 _HANDLE = f"{UNKNOWN}#"
 _IN_STRING = re.compile(rf'(`.|""|{SUBEXPRESSION}|{VARIABLE})', re.DOTALL)
 _IN_WORD = re.compile(rf"({STRING}|`.|{SUBEXPRESSION}|{VARIABLE})", re.DOTALL)
@@ -27,7 +29,7 @@ _REDIRECTION = re.compile(r"([\d*]?)(>>?)(.*)", re.DOTALL)
 
 def interpret(run: Run, source: str, args: Words, stdin: Words) -> Words:
     run.variables.update({"$input": stdin, "$args": [UNKNOWN] if args else []})
-    return _PowerShell(run).interpret(source.removeprefix("\ufeff"), [])
+    return _PowerShell(run).interpret(source.removeprefix("\ufeff").translate(_TYPOGRAPHY), [])
 
 
 class _PowerShell(Walker):
@@ -115,8 +117,9 @@ class _PowerShell(Walker):
         return [re.sub(r"\{(\d+)[^}]*\}", lambda hole: given.get(hole[1], UNKNOWN), each) for each in templates]
 
     def on_comparison_expression(self, node: Node, stdin: Words) -> Words:
-        self.in_turn(node.named_children, [])
-        return [UNKNOWN]
+        left, *_, right = [self.visit(side, []) for side in node.named_children]
+        splits = self.text(node.children[1]).lower() == "-split" and right in ([","], [";"], [" "])
+        return dotnet.method(self.run, left, "split", [right]) if splits else [UNKNOWN]
 
     on_additive_argument_expression = on_additive_expression
     on_format_argument_expression = on_format_expression
@@ -124,7 +127,8 @@ class _PowerShell(Walker):
 
     def on_element_access(self, node: Node, stdin: Words) -> Words:
         with self.run.captured():
-            return self.visit(node.children[0], [])
+            owners = self.visit(node.children[0], [])
+        return [word for owner in owners for entry in self._tables.get(owner, {"": [owner]}).values() for word in entry]
 
     def on_member_access(self, node: Node, stdin: Words) -> Words:
         name = self.text(node.children[-1]).lower()

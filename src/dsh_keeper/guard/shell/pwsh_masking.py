@@ -29,6 +29,8 @@ _MEMBERS = re.compile(rf"(?:\.\w+|::\w+|{_TYPE})*+")
 _EXPRESSION_ARGUMENT = re.compile(rf"{VARIABLE}(?:\.\w+|{_TYPE})++")
 _TOKEN = re.compile(rf"{VARIABLE}|{_TYPE}|(?:\.|::|-)?\w+|.", re.DOTALL)
 _STARTS_EXPRESSION = re.compile(r"""[$@'"\[!,+-]|\d[\d.]*(?:[kmgt]b)?(?![\w])""", re.IGNORECASE)
+_SIZE = re.compile(r"\d++[KMGT]B")
+_CHOICE = re.compile(r"\?\?=?|(?<=\s)[?:](?=\s)")
 _OPENER = re.compile(r"[@$]?\(|@?\{")
 _REDIRECTION = re.compile(r"[\d*]?>>?(?:&\d)?")
 _KEYWORD = re.compile(
@@ -69,6 +71,8 @@ def masked(run: Run, source: str) -> bytes:
                 position = members.end()
             elif opener == "{" and mode == "expression":
                 mode = "start"
+                if source[position : position + 8].lower() == " default":  # it wants a line break here too
+                    position = overwrite(position + 1, b";")
             elif opener == "param(":  # the grammar wants a line break here
                 mode = "start"
                 if source[position : position + 1] == " ":
@@ -106,6 +110,11 @@ def masked(run: Run, source: str) -> bytes:
         elif source.startswith("..", position):  # a range, whose ends stand for all of it
             text[position : position + 2] = b" ,"
             position += 2
+        elif size := _SIZE.match(source, position):  # which it knows in lower case only
+            mode, position = "expression", overwrite(size.end(), b"1")
+        elif choice := _CHOICE.match(source, position):  # which the grammar lacks; a list stands for any of its items
+            position = overwrite(choice.end(), b" ")
+            text[position - 1] = ord("=" if choice[0] == "??=" else ",")
         elif source[position : position + 8].lower() == ".foreach":  # which the grammar knows in one form only
             text[position + 1] = ord("x")
             position += 8

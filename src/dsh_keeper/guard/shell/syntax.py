@@ -13,9 +13,10 @@ from dsh_keeper.guard.shell.words import Words
 
 MAX_PIPES = 2000
 _CHUNK = 1024
-_FRAGMENT = re.compile(r"""(?:"[^"\n]*"|'[^'\n]*'|\$\{[^{}\n]*+\}|[^;&|\n(){}])+""")
+_FRAGMENT = re.compile(r"""(?:"[^"\n]*"|'[^'\n]*'|\$\{[^{}\n]*+\}|\{[^{}\s;]*+\}|[^;&|\n(){}])+""")
 _KEYWORDS = re.compile(r"(?:\s*(?:do|then|else|elif|if|while|until|!)\s)*")
 _HEREDOC = re.compile(r"""(<<-?\s*['"\\]?(\w+)[^\n]*\n).*?(?:^\s*\2$|\Z)""", re.DOTALL | re.MULTILINE)
+_INERT = re.compile(r"@'\s*?\n.*?(?:\n'@|\Z)|<#.*?(?:#>|\Z)", re.DOTALL)  # PowerShell's here-strings and comments
 
 
 class Walker:
@@ -32,7 +33,7 @@ class Walker:
         if root.has_error and salvage:
             # The shell may well accept what the grammar does not, and a broken tree can hide whole commands.
             self.run.read_only = False
-            for fragment in _FRAGMENT.findall(_HEREDOC.sub(r"\1", source + "\n")):
+            for fragment in _FRAGMENT.findall(_INERT.sub("''", _HEREDOC.sub(r"\1", source + "\n"))):
                 self.run.step(5)
                 self.interpret(_KEYWORDS.sub("", fragment, count=1), [], salvage=False)
         return output

@@ -6,7 +6,7 @@ import os
 import re
 
 from dsh_keeper.guard.shell.run import Call, Program, Run
-from dsh_keeper.guard.shell.words import UNKNOWN, Options, Words, leaf, narrowed
+from dsh_keeper.guard.shell.words import UNKNOWN, Options, Words, leaf, lines, narrowed
 
 
 def _remove(run: Run, call: Call) -> Words:
@@ -64,10 +64,12 @@ def _sed(run: Run, call: Call) -> Words | None:
     files = options.operands[0 if options.has("e", "f", "expression", "file") else 1 :]
     for file in files if options.has("i", "in-place") else []:
         run.write(file)
+    if not files and (added := re.fullmatch(r"s(.)([$^])\1([^&\\;]*?)\1", " ".join(options.operands))):
+        return [added[3] + line if added[2] == "^" else line + added[3] for line in lines(call.stdin)]
     return narrowed(call.stdin) if options.has("n") and not files else None
 
 
-def _awk(run: Run, call: Call) -> None:
+def _awk(run: Run, call: Call) -> Words:
     options = Options(call.args, "F v f i")
     program, *files = ["system(", *options.operands] if options.has("f") else options.operands or [""]
     run.read_only &= not re.search(r'system\s*\(|[>|]\s*"', program)
@@ -75,6 +77,7 @@ def _awk(run: Run, call: Call) -> None:
         run.script("bash", command[0] if command[1] else command[0] + UNKNOWN)
     for file in files if "inplace" in options.values("i") else []:
         run.write(file)
+    return [start + UNKNOWN for start in re.findall(r'print +"([^"]*)"', program)] or [UNKNOWN]  # perhaps for a shell
 
 
 def _dd(run: Run, call: Call) -> None:

@@ -20,6 +20,7 @@ def _find(run: Run, call: Call) -> Words:
     roots = [root.rstrip("/") or "/." for root in roots or ["."]]
     wanted: list[str | None] = [None]  # the name that each alternative selects, or None for any
     groups: list[tuple[list[str | None], str | None, bool]] = []  # the state before each open bracket
+    output: Words = []
     negated, acts, depth = False, False, ""
 
     def found() -> Words:
@@ -67,12 +68,11 @@ def _find(run: Run, call: Call) -> Words:
         elif arg in _RUNS:
             acts = True
             command = list(takewhile(lambda word: word not in (";", "+"), rest))
-            for path in found():
-                run.call([word.replace("{}", path) for word in command])
+            output += [line for path in found() for line in run.call([word.replace("{}", path) for word in command])]
         elif arg.startswith(("-fprint", "-fls")):
             run.write(next(rest, ""))
         negated = False
-    return [] if acts and not any(arg.startswith("-print") for arg in args) else found()
+    return output if acts and not any(arg.startswith("-print") for arg in args) else output + found()
 
 
 def _selected_by_path(pattern: str) -> str | None:

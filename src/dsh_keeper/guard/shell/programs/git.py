@@ -177,7 +177,7 @@ def _stash(run: Run, options: Options) -> None:
             saved = run.saved.get(folder, set())
             if "stashed" in saved:
                 _judge(run, ["the stash that it has just made"], "stashed work")
-            elif action == "clear" or "applied" not in saved:
+            elif (action == "clear" or "applied" not in saved) and not _is_spare(run, folder, "stashes"):
                 _judge(run, repository.ask(run, folder, ["stash", "list", "--format=%gd"]), "stashed work")
     elif action in ("pop", "apply"):
         run.saved.update({folder: {"applied", *["popped"] * (action == "pop")} for folder in run.cwds})

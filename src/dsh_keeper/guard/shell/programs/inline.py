@@ -11,7 +11,8 @@ from dsh_keeper.guard.shell.words import UNKNOWN, Options, Words, names
 
 _SPAWNS = names("spawn spawnSync execFile execFileSync system2")
 _STRING = r"""\\.|'(?:\\.|[^\\'])*+'|"(?:\\.|[^\\"])*+"|`[^`]*+`"""
-_SKIPPED = r"\b[sm]/(?:\\.|[^/\n])*+/|(?<!\S)(?://|# )[^\n]*+"  # a substitution, a match or a comment
+# A substitution, a match or a comment.
+_SKIPPED = r"\b[sm]/(?:\\.|[^/\n])*+/|(?<!\S)(?://|# )[^\n]*+|(?<!\S)/\*(?s:.*?)(?:\*/|\Z)"
 _GROUP = reduce(lambda inner, _: rf"\((?:{_STRING}|{inner}|[^()])*+\)", range(4), r"\(\)")
 _BALANCED = rf"(?:{_STRING}|{_GROUP}|[^();\n])*+"
 _VALUE = rf"(?:{_STRING}|{_GROUP}|\[(?:{_STRING}|[^][])*+\]|[^(),;\n])*+"
@@ -57,19 +58,25 @@ def _other(run: Run, call: Call) -> None:
         script or (run.content(options.operands[0]) if options.operands[:1] not in ([], ["-"]) else call.stdin)
     )
     with run.subshell():
-        _scan(Code(run), source, may_start=not is_javascript or "child_process" in source)
+        may_start = not is_javascript or "child_process" in source
+        _scan(Code(run), source, may_start=may_start, runs_backticks=not is_javascript)
 
 
-def _scan(code: Code, source: str, *, may_start: bool) -> None:
+def _scan(code: Code, source: str, *, may_start: bool, runs_backticks: bool = False) -> None:
     """Find calls and assignments by their look, and read their values as Python."""
     run = code.run
     for match in _STATEMENT.finditer(source):
         run.step(1 + len(match["args"] or match["value"] or "") // 100)
-        if name := match["name"] or match["item"]:
+        if match[0][0] == "`" and runs_backticks:
+            code.act("system", [match[0][1:-1]])
+        elif name := match["name"] or match["item"]:
             code.variables[name] = _value(code, match["value"] or match["items"] or "")
         elif (name := match["call"]) and (may_start or name not in STARTS | _SPAWNS):
-            first = _value(code, re.sub(r",\s*(?:\{|\(|\w+ ?[:=]|function).*", "", match["args"], flags=re.DOTALL))
-            recursive = bool(re.search(r"(?i)recursive\W*[:=]\s*(?:true|t\b|!0|1)", match["args"]))
+            given = match["args"]
+            named = re.search(r",\s*\w++\s*$", given) if name.startswith("rm") else None  # options, set elsewhere
+            given = given[: named.start()] if named else given
+            first = _value(code, re.sub(r"(?s),\s*(?:\{|\(|\w+ ?[:=]|function).*", "", given))
+            recursive = bool(re.search(r"(?i)recursive\W*[:=]\s*(?:true|t\b|!0|1)", source if named else given))
             if name in _SPAWNS:
                 run.call(first)
             else:

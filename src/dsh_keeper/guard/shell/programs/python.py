@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 from functools import reduce
 
@@ -17,7 +18,8 @@ REMOVES = names("remove unlink unlinkSync rm rmSync rmdir rmdirSync")
 STARTS = names("system popen run call check_call check_output getoutput Popen exec execSync shell_exec")
 _STARTERS = names("os subprocess")
 _SAME_PATH = names(
-    "str expanduser abspath realpath resolve absolute normpath expand_path fspath as_posix sorted list reversed strip"
+    "str expanduser abspath realpath resolve absolute normpath expand_path fspath as_posix "
+    "sorted list reversed strip values"
 )
 _TEMPORARY = names("mkdtemp TemporaryDirectory mktmpdir tempdir")
 _SOME_NAME = names("uuid4 uuid1 randomUUID getpid time now today strftime randint token_hex range")
@@ -30,6 +32,11 @@ def parsed(source: str) -> ast.Module | None:
             return ast.parse(source)
     except (SyntaxError, ValueError):
         return None
+
+
+def _filled(pieces: Words, values: Words) -> Words:
+    """A template with any of the values in each of its holes."""
+    return reduce(lambda heads, piece: joined(joined(heads, values), [piece]), pieces[1:], pieces[:1])
 
 
 class Code:
@@ -65,6 +72,13 @@ class Code:
                 return self.follow(value)
             case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items) | ast.BoolOp(values=items):
                 return [word for item in items for word in self.follow(item)]
+            case ast.Dict(values=items):
+                return [word for item in items for word in self.follow(item)]
+            case ast.IfExp(test=test, body=body, orelse=other):
+                self.follow(test)
+                return self.follow(body) + self.follow(other)
+            case ast.BinOp(left=ast.Constant(value=str(text)), op=ast.Mod(), right=value):
+                return _filled(re.split(r"%[\d.]*[sd]", text), self.follow(value))
             case ast.JoinedStr(values=items):
                 return reduce(joined, map(self.follow, items), [""])
             case ast.BinOp(left=left, right=right, op=ast.Add() | ast.Div() as operator):
@@ -81,6 +95,8 @@ class Code:
                 return self.variables.get("argv", [UNKNOWN])
             case ast.Subscript(value=value, slice=ast.Slice()):
                 return narrowed(self.follow(value))
+            case ast.Attribute(value=ast.Name(id="self"), attr=name):
+                return self.variables.get(f".{name}", [UNKNOWN])
             case ast.Attribute(value=value, attr="parent"):
                 return [parent(path) for word in self.follow(value) for path in self.run.resolve(word)]
             case ast.Attribute(value=value, attr="name" | "stem" | "path" as part):
@@ -119,6 +135,8 @@ class Code:
     def _bind(self, target: ast.expr, value: Words) -> None:
         if isinstance(target, ast.Name):
             self.variables[target.id] = value
+        elif isinstance(target, ast.Attribute):
+            self.variables[f".{target.attr}"] = value
         for each in getattr(target, "elts", ()):
             self._bind(each, [UNKNOWN])
 
@@ -126,13 +144,17 @@ class Code:
         tests = [each for condition in conditions for each in ast.walk(condition)]
         self.run.step(len(tests))
         selects = any(
-            isinstance(each, ast.Eq | ast.Lt | ast.Gt) or getattr(each, "attr", "") in _SELECTS for each in tests
+            isinstance(each, ast.Eq | ast.In | ast.Lt | ast.Gt) or getattr(each, "attr", "") in _SELECTS
+            for each in tests
         )
         match loop.target, loop.iter:
             case ast.Tuple(elts=[folder, *listed]), ast.Call(func=ast.Attribute(attr="walk", value=owner), args=args):
                 self._bind(folder, joined(self.follow(args[0] if args else owner), ["/**"]))
                 for each in listed:
                     self._bind(each, [SOME if selects else "*"])
+            case ast.Tuple(elts=[key, target]), ast.Call(func=ast.Attribute(attr="items", value=items)):
+                self._bind(key, [UNKNOWN])
+                self._bind(target, self.follow(items))
             case target, items:
                 self._bind(target, narrowed(self.follow(items)) if selects else self.follow(items))
 
@@ -165,7 +187,9 @@ class Code:
         first = args[0] if args else keywords.get("path", owner)
         if spelled in self._functions:
             return self._invoke(spelled, args, keywords)
-        if name in STARTS:
+        if name == "map" and args[1:] and "rmtree" in ast.unparse(node.args[0]):
+            self.act("rmtree", args[1])
+        elif name in STARTS:
             if spelled in self._imported if spelled else self._imported.get(module, module) in _STARTERS:
                 with run.subshell():
                     run.change_folder(keywords.get("cwd", []))
@@ -193,6 +217,10 @@ class Code:
             return joined(first, ["*"], "/") if name in ("iterdir", "scandir") else ["*"]
         if name in _SAME_PATH:
             return first
+        if name == "split" and (not args or owner == [UNKNOWN]):  # a string's at its spaces, or that of shlex
+            return " ".join(first).split()
+        if name == "format" and args:
+            return _filled(re.split(r"\{[^{}]*\}", "".join(owner)), [word for arg in args for word in arg])
         if name == "dirname":
             return [parent(path) for path in first]
         if name in ("getenv", "get") and args:

@@ -77,6 +77,12 @@ def _mktemp(run: Run, call: Call) -> Words:
     return [f"{folder}/{name}" if folder else name]
 
 
+def _translate(run: Run, call: Call) -> Words | None:
+    if len(call.args) == 2 and len(call.args[0]) == 1 and call.args[1] == "\\n":
+        return [text.replace(call.args[0], "\n") for text in call.stdin]
+    return call.stdin if call.args[:1] == ["\\n"] else None
+
+
 def _decode(run: Run, call: Call) -> Words | None:
     import base64
 
@@ -105,7 +111,7 @@ PROGRAMS: dict[str, Program] = {
     "mktemp": _mktemp,
     "base64": _decode,
     "pwd": lambda run, call: run.cwds,
-    "tr": lambda run, call: call.stdin if call.args[:1] == ["\\n"] else None,
+    "tr": _translate,
     "date whoami id hostname uname uuidgen seq nproc wc md5sum sha1sum sha256sum shasum": lambda run, call: [SOME],
     ": true false test [ sleep wait exit return break continue shopt umask ulimit": lambda run, call: [],
     "which where whereis type file stat du df tree diff cmp comm cut paste join column fold rev jq od hexdump strings "

@@ -74,6 +74,8 @@ def _prefix(run: Run, call: Call) -> Words:
             run.variables[name] = [value]
         if call.name in ("watch", "wsl") or words[:1] == ["-c"]:
             return run.script("bash", _line(words[words[:1] == ["-c"] :], "'"), [], call.stdin)
+        if not words and call.name == "sudo":  # a shell, which reads its input
+            words = ["sh"]
         return run.call(words, call.stdin) if words else [UNKNOWN]
 
 
@@ -196,7 +198,7 @@ def _cmd_builtin(run: Run, call: Call) -> Words:
 PROGRAMS: dict[str, Program] = {
     " ".join(_PREFIXES): _prefix,
     "npm pnpm yarn bun uv poetry pipenv pdm bundle conda": _package_runner,
-    "tmux screen script at batch hyperfine concurrently nodemon nix-shell entr watchexec sg adb vagrant": _takes_lines,
+    "tmux screen script at batch hyperfine concurrently nodemon nix-shell entr watchexec sg adb ansible": _takes_lines,
     "xargs parallel": _xargs,
     "bash sh zsh dash ksh ash fish": _posix_shell,
     "su runuser": _switch_user,
