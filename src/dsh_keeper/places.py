@@ -3,12 +3,33 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
+
+_EXTENDED, _EXTENDED_SHARE = "\\\\?\\", "\\\\?\\UNC\\"
 
 
 def absolute(path: str | Path) -> Path:
     """Expand `~`, which Windows shells and settings files leave to us."""
     return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def unlimited(path: Path) -> Path:
+    """The spelling of an absolute path that Windows does not limit to 260 characters."""
+    return Path(extended(str(path))) if sys.platform == "win32" else path
+
+
+def extended(windows_path: str) -> str:
+    plain = unextended(windows_path)
+    return _EXTENDED_SHARE + plain[2:] if plain.startswith("\\\\") else _EXTENDED + plain
+
+
+def unextended(path: str) -> str:
+    return (
+        "\\\\" + path.removeprefix(_EXTENDED_SHARE)
+        if path.startswith(_EXTENDED_SHARE)
+        else path.removeprefix(_EXTENDED)
+    )
 
 
 def keeper_dir() -> Path:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from dsh_keeper.dsh.events import Event, text_of
 from dsh_keeper.dsh.layout import is_usable_name
+from dsh_keeper.places import unlimited
 
 MARKER = b'"attachmentId"'
 _ID = re.compile(r"sha256:([0-9a-f]{64})")
@@ -36,7 +37,7 @@ def references(event: Event) -> Iterator[Reference]:
 
 def paths(home: Path, reference: Reference) -> list[Path]:
     """Every place where the host keeps this attachment. A name that could leave its folder has none of its own."""
-    root, digest, name = home / "attachments" / "v1", reference.sha256, reference.file_name
+    root, digest, name = unlimited(home) / "attachments" / "v1", reference.sha256, reference.file_name
     if not name:
         return [root / "objects" / digest[:2] / digest]
     named = [root / "files" / digest[:2] / digest / name] if is_usable_name(name) else []

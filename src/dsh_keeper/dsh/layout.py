@@ -10,6 +10,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from dsh_keeper.places import unlimited
+
 _LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]{0,8}))?\.jsonl(?:\.zstd)?")
 _UNSAFE = re.compile(r"[^A-Za-z0-9._-]")
 _SEPARATORS = re.compile(r"[/\\:]+")
@@ -59,10 +61,16 @@ def project_folder(cwd: str | None) -> str:
     return f"--{key[:_PROJECT_KEY_LIMIT] or 'root'}--"
 
 
+@lru_cache(8)
+def sessions(home: Path) -> Path:
+    """A Chinese character takes five in a project folder's name, so the paths below are often long."""
+    return unlimited(home) / "sessions"
+
+
 def log_file(home: Path, cwd: str | None, session_id: str, name: str) -> LogFile:
     """Where the host expects this log."""
     project, folder = project_folder(cwd), session_folder(session_id)
-    return LogFile(os.path.join(home, "sessions", project, folder, name), project, folder, name)
+    return LogFile(os.path.join(sessions(home), project, folder, name), project, folder, name)
 
 
 def find_logs(home: Path, unreadable: list[OSError] | None = None) -> Iterator[LogFile]:
@@ -79,11 +87,16 @@ def find_logs(home: Path, unreadable: list[OSError] | None = None) -> Iterator[L
                 unreadable.append(error)
         return []
 
-    for project in entries(os.path.join(home, "sessions")):
+    for project in entries(str(sessions(home))):
         for folder in entries(project.path):
             for file in entries(folder.path):
                 if is_log_name(file.name):
                     yield LogFile(file.path, project.name, folder.name, file.name)
+
+
+def is_among_sessions(home: Path, path: Path) -> bool:
+    """Any file of ours there could disable the host."""
+    return path.resolve().is_relative_to((home / "sessions").resolve())
 
 
 def is_usable_name(name: str) -> bool:
@@ -95,7 +108,7 @@ def is_usable_name(name: str) -> bool:
 
 def set_aside(home: Path) -> Path:
     """Where `doctor --fix` keeps what it took out of `sessions/`, as `<time>/<project>/<session folder>/`."""
-    return home / "keeper-set-aside"
+    return unlimited(home) / "keeper-set-aside"
 
 
 def workspace_list(home: Path) -> Path:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dsh_keeper.places import unextended
 from dsh_keeper.reports import KeeperError
 
 LOCK_NAME = "session.lock"
@@ -21,7 +22,7 @@ def semaphore_name(folder: Path) -> str:
     """The lock on Windows, which has no file."""
     from hashlib import sha256
 
-    path = os.path.abspath(folder / LOCK_NAME).lower()
+    path = unextended(os.path.abspath(folder / LOCK_NAME)).lower()
     return "Local\\dsh-session-lock-" + sha256(path.encode(errors="replace")).hexdigest()
 
 

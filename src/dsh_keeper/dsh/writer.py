@@ -44,7 +44,7 @@ class HomeWriter:
     def __init__(self, home: Path) -> None:
         self.home = home
         # Renaming needs one file system, and `sessions` may be a link to another.
-        self._beside_sessions = Path(os.path.realpath(home / "sessions")).parent
+        self._beside_sessions = Path(os.path.realpath(layout.sessions(home))).parent
         self._staging = self._beside_sessions / STAGING / os.urandom(4).hex()
         self._numbers = count()
         self._unflushed: set[Path] = set()

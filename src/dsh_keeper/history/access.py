@@ -186,6 +186,8 @@ def open_store_with(
         elif found := lifecycle.open_vault(store, vault_id, secret.text):
             return Opened(found[0], secret, found[1])
     advice = f"Set {ctx.settings.passphrase_env} to its passphrase, or give {option}."
+    if vault_id and ctx.opened and identity.outlives(vault_id, ctx.opened.vault.id):
+        advice += " If its key was rotated on another machine, only the new one opens it."
     if not tried:
         raise UsageError("NO_KEY", f"This machine has no key for the vault in {store.location}. {advice}")
     sources = " or ".join(secret.source for secret in tried)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from dsh_keeper import scanning
 from dsh_keeper.dsh import layout
 from dsh_keeper.dsh.attachments import Reference
 from dsh_keeper.history import branches
@@ -128,8 +127,7 @@ class Conversation:
     @property
     def title(self) -> str:
         """Masked, and fit to show."""
-        mask = scanning.mask_cut if self.summary.findings else scanning.mask  # the host cuts titles short
-        return one_line(mask(self.summary.title or ""), 200)
+        return one_line(self.summary.masked_title, 200)
 
     def branch(self, name: str) -> Branch:
         """By its id or a unique prefix of it."""
@@ -185,7 +183,8 @@ class History:
             message = f"No conversation in the vault has the id or title {name!r}. `keeper inventory` lists them."
             raise UsageError("UNKNOWN_SESSION", message)
         shared_id = len({c.id for c in found}) < len(found)
-        choices = "; ".join(f"{c.id}{f'@{c.key[1]}' if shared_id else ''} ({c.title})" for c in found[:8])
+        titles = ((c, "holds a secret" if c.summary.findings else c.title) for c in found[:8])
+        choices = "; ".join(f"{c.id}{f'@{c.key[1]}' if shared_id else ''} ({title})" for c, title in titles)
         raise UsageError("AMBIGUOUS_SESSION", f"{name!r} fits {len(found)} conversations. Name one of: {choices}.")
 
     def with_subagents(self, chosen: list[Conversation]) -> list[Conversation]:

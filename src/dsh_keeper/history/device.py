@@ -20,6 +20,7 @@ State = TypeVar("State")
 class Profile(Struct, rename="camel"):
     name: str = ""
     maps: list[tuple[str, str]] = []
+    imported: list[str] = []  # vaults of the original that need no more reminders
     quarantined: dict[str, list[str]] = {}  # session id: the rules that stopped it
 
 

@@ -86,6 +86,11 @@ class Summary:
         self.fault: Fault | None = None
         self.sound_bytes = 0  # up to the end of the last run before a fault
 
+    @property
+    def masked_title(self) -> str:
+        mask = scanning.mask_cut if self.findings else scanning.mask  # the host cuts titles short
+        return mask(self.title or "")
+
     def add(self, digest: Digest, end: int) -> None:
         if digest.findings:
             known = {finding.fingerprint for finding in self.findings}

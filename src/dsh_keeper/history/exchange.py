@@ -8,6 +8,7 @@ from msgspec import field
 
 from dsh_keeper.history import access, sightings, succession, upkeep
 from dsh_keeper.history.context import Context
+from dsh_keeper.history.init import refuse_among_sessions
 from dsh_keeper.history.keys import ensure_recovery
 from dsh_keeper.history.transfer import Transferred, transfer
 from dsh_keeper.reports import Data, KeeperError, Problem, Report, UsageError
@@ -91,8 +92,7 @@ def refuse_overlap(ctx: Context, store: Store) -> None:
     there, here = (one.path.resolve() if one.path else None for one in (store, ctx.store))
     if store.location == ctx.store.location or (there and here and there.is_relative_to(here)):
         raise UsageError("SAME_VAULT", f"{store.location} is this vault's own place. Name another one.")
-    if there and there.is_relative_to((ctx.home / "sessions").resolve()):
-        raise UsageError("BAD_STORE", "A vault inside DSH's sessions folder would break DSH. Choose another place.")
+    refuse_among_sessions(ctx, store)
 
 
 def missing_remote(store: Store) -> KeeperError:

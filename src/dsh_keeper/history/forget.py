@@ -13,6 +13,7 @@ from dsh_keeper.history import sightings, upkeep
 from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import Conversation, History
 from dsh_keeper.history.local import LocalHome
+from dsh_keeper.history.masking import Masking
 from dsh_keeper.history.reseal import lineage_marks
 from dsh_keeper.reports import Report, UsageError
 from dsh_keeper.storage.store import open_store
@@ -40,7 +41,7 @@ def forget(ctx: Context, name: str, *, yes: bool = False) -> ForgetReport:
     # Naming a conversation that is already forgotten finishes an erasure that was interrupted.
     chosen = [] if earlier and not any(map(history.get, earlier)) else history.with_subagents([history.find(name)])
     sessions = [conversation.id for conversation in chosen] or [key[0] for key in earlier]
-    report = ForgetReport(not yes, False, sessions, chosen[0].title if chosen else "", problems=ctx.notes)
+    report = ForgetReport(not yes, False, sessions, Masking(ctx).title(chosen[0]) if chosen else "", problems=ctx.notes)
     history.prepare(everything := list(history))
     others = [conversation for conversation in everything if conversation not in chosen]
     shared = {reference.sha256 for conversation in others for reference in conversation.references}

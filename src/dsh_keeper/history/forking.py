@@ -51,7 +51,8 @@ def fork_placement(planner: Planner, conversation: Conversation, branch: Branch,
     planner.admit(conversation, branch, cwd)
     summary = planner.history.digests.summary(branch.lineage)
     author = one_line(planner.history.device_name(branch.device), 24)
-    title = f"{one_line(summary.title or conversation.id, 40)} (branch {branch.id[:4]} from {author})"
+    # Masked before it is cut, since no rule would know half a secret.
+    title = f"{one_line(summary.masked_title or conversation.id, 40)} (branch {branch.id[:4]} from {author})"
     original = checked_header(branch.stream, planner.header(conversation, branch.stream, cwd))
     next_seq, version = summary.next_seq or 0, layout.generation(branch.stream)
     header = forks.fork_header(original, version, fork_id, next_seq)

@@ -12,6 +12,7 @@ from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import History
 from dsh_keeper.history.exchange import refuse_overlap
 from dsh_keeper.history.local import LocalHome
+from dsh_keeper.history.masking import Masking
 from dsh_keeper.history.preflight import Preflight
 from dsh_keeper.history.receipt import warn_of_fingerprints
 from dsh_keeper.history.restore import RestoreReport
@@ -63,11 +64,12 @@ def import_vault(
     report = ImportReport(store.location, apply, not Report(problems=problems).exit_code, checked.totals, [])
     report.problems, preflight = problems, Preflight(ctx, theirs, LocalHome(ctx, ours), options.host_version)
     theirs.prepare(conversations := list(theirs))
+    masking = Masking(ctx)
     for conversation in conversations:
         visible = conversation.visible
         opens, _, reason = preflight.verdict(visible) if visible else (False, "", "its beginning is missing")
         report.sessions.append(
-            Carried(conversation.id, conversation.title, standing(conversation, ours), opens, reason)
+            Carried(conversation.id, masking.title(conversation), standing(conversation, ours), opens, reason)
         )
     warn_of_fingerprints(store, report)
     if refuse_divergence:
@@ -105,6 +107,8 @@ def _merge(ctx: Context, carried: Opened, own: Opened | None, report: ImportRepo
     vault = ctx.vault(write=True)
     if not report.verified and vault.id == carried.vault.id:
         report.merged.add(salvage(ctx, carried.vault, vault))
+    if carried.is_original and report.verified:
+        ctx.device.remember(imported=sorted({*ctx.device.profile().imported, report.source}))
     lifecycle.write_small_files(vault)
     upkeep.tidy(ctx, vault, report)
     sightings.remember(ctx.keeper_dir, vault)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dsh_keeper.dsh import layout
 from dsh_keeper.history import access
 from dsh_keeper.history.access import Opened, Secret
 from dsh_keeper.history.context import Context
 from dsh_keeper.reports import KeeperError, Report, UsageError
 from dsh_keeper.storage import disk
-from dsh_keeper.storage.store import open_store
+from dsh_keeper.storage.store import Store, open_store
 from dsh_keeper.vault import identity, lifecycle, slots
 from dsh_keeper.vault.records import DeviceName, now
 from dsh_keeper.vault.writer import record
@@ -54,8 +55,7 @@ def init(ctx: Context, *, device_name: str | None = None) -> InitReport:
 
 def create_vault(ctx: Context) -> Opened:
     """The key is saved before the vault exists, so that no crash leaves a vault that nobody can open."""
-    if ctx.store.path and ctx.store.path.is_relative_to(ctx.home / "sessions"):
-        raise UsageError("BAD_STORE", "A vault inside DSH's sessions folder would break DSH. Choose another place.")
+    refuse_among_sessions(ctx, ctx.store)
     vault_id, name = identity.new_id(), ctx.device.name(ctx.settings.device_name)
     if ctx.key_file and not ctx.key_file.exists():
         disk.save(ctx.key_file, f"{slots.generate_key()}\n".encode())
@@ -73,6 +73,11 @@ def create_vault(ctx: Context) -> Opened:
     record(vault, ctx.device.id, DeviceName(ctx.device.id, now(), name), *made)
     lifecycle.write_small_files(vault)
     return Opened(vault, keys[0][0], made[0].slot)
+
+
+def refuse_among_sessions(ctx: Context, store: Store) -> None:
+    if store.path and layout.is_among_sessions(ctx.home, store.path):
+        raise UsageError("BAD_STORE", "A vault inside DSH's sessions folder would break DSH. Choose another place.")
 
 
 def store_new_key(ctx: Context, vault_id: str) -> Secret:
@@ -99,6 +104,7 @@ def key_reminder(ctx: Context) -> str:
 def original_hint(ctx: Context) -> str:
     """How to import a vault that dsh-history-keeper left in one of its usual places."""
     for place in (ctx.home / "history-keeper", ctx.home.parent / "keeper-vault"):
-        if place != ctx.store.path and access.holds_original(open_store(place)):
+        is_there = place != ctx.store.path and access.holds_original(open_store(place))
+        if is_there and str(place) not in ctx.device.profile().imported:
             return f'There is a vault of dsh-history-keeper here. Bring it in: keeper import --from "{place}" --apply'
     return ""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from dsh_keeper.dsh import layout
 from dsh_keeper.history.device import Device, read_state, write_state
 
 
@@ -28,8 +29,8 @@ class Presence:
         held, removed = self._state.held, self._state.removed
         gone = held.keys() - present.keys()
         emptied = bool(held) and len(gone) == len(held)
-        projects_stand = any((home / "sessions" / project).is_dir() for project in set(held.values()))
-        if not (home / "sessions").is_dir() or (emptied and (len(held) > 1 or not projects_stand)):
+        projects_stand = any((layout.sessions(home) / project).is_dir() for project in set(held.values()))
+        if not layout.sessions(home).is_dir() or (emptied and (len(held) > 1 or not projects_stand)):
             self._save(present, set())
         else:
             self._save(present, (removed | gone) - present.keys())

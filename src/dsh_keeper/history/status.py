@@ -106,7 +106,10 @@ def status(ctx: Context) -> StatusReport:
         message = f"The plugin captures into {report.plugin.store}. `keeper plugin install --store` changes that."
         report.plugin.problems.append(Problem("OTHER_VAULT", message, "note"))
     report.problems += report.plugin.problems
-    if vault.store.path:
+    if is_original:
+        command = f'keeper import --from "{ctx.store.location}" --apply'
+        report.add("ORIGINAL_VAULT", f"This vault of dsh-history-keeper is only read. Bring it in: {command}", "note")
+    elif vault.store.path:
         report.unprotected.only_on_this_machine = not copies
         report.unprotected.not_yet_copied = _not_yet_copied(vault, copies) if copies else []
     for conversation in conversations:

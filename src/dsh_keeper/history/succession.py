@@ -97,5 +97,5 @@ def absorb(ctx: Context, old_copies: list[Vault], vault: Vault, problems: list[P
 def clear_unfinished(store: Store, vault: Vault) -> None:
     """Remove what an interrupted rotation left beside a vault. It holds nothing that the vault lacks."""
     for entry in store.entries():
-        if identity.is_rotation_of(entry.name, vault.id) and identity.read_marker(store, entry.name) is None:
+        if identity.outlives(entry.name, vault.id) and identity.read_marker(store, entry.name) is None:
             lifecycle.remove_vault(store, entry.name)

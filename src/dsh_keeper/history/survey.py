@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from functools import cached_property
 from typing import NamedTuple
 
@@ -50,7 +51,8 @@ class OpenLog(NamedTuple):
 
 
 def stamp(status: os.stat_result) -> Stamp:
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino & (2**63 - 1)
+    changed = 0 if sys.platform == "win32" else status.st_ctime_ns  # there, `stat` and `fstat` disagree about it
+    return status.st_size, status.st_mtime_ns, changed, status.st_ino & (2**63 - 1)
 
 
 def open_log(file: LogFile, source: FileSource) -> OpenLog | None:

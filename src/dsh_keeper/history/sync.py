@@ -50,6 +50,8 @@ def sync(
         if not restoring:
             return
         report.restore = restored = report.include(restore.restore(ctx, options._replace(syncing=True), ctx.history()))
+        if restored.created:  # a new machine has a home now
+            report.problems[:] = [problem for problem in report.problems if problem.code != "NO_HOME"]
         if restored.created or restored.fast_forwarded or restored.relocated or restored.forks or restored.documents:
             # New headers and forks go out now, so that the next sync has nothing to write.
             snapshot.snapshot(ctx, snapshot_options)

@@ -29,8 +29,9 @@ def is_id(name: str) -> bool:
     return _ID.fullmatch(name) is not None
 
 
-def is_rotation_of(name: str, vault_id: str) -> bool:
-    return is_id(name) and int(name[:2], 16) == int(vault_id[:2], 16) + 1
+def outlives(name: str, vault_id: str) -> bool:
+    """Whether `name` is the id of a vault that has been rotated more often."""
+    return is_id(name) and name[:2] > vault_id[:2]
 
 
 def marker(vault_id: str) -> bytes:

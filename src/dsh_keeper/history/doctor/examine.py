@@ -106,14 +106,14 @@ def examine(file: LogFile, survey: Survey) -> Specimen:
 
 def _files(home: Path, failures: list[OSError]) -> Iterator[LogFile]:
     """What the host's listing meets. It follows no link below `sessions`."""
-    root = os.path.realpath(home / "sessions")
+    root = os.path.realpath(layout.sessions(home))
 
     @cache
     def is_real(*names: str) -> bool:
         return os.path.realpath(path := os.path.join(root, *names)) == path
 
     yield from (file for file in layout.find_logs(home, failures) if is_real(file.project, file.folder))
-    for path in sorted((home / "sessions").glob("*/*.jsonl*")):
+    for path in sorted(layout.sessions(home).glob("*/*.jsonl*")):
         project = path.parent.name
         if path.name.endswith((".jsonl", ".jsonl.zstd")) and path.is_file() and is_real(project, path.name):
             yield LogFile(str(path), project, "", path.name)

@@ -110,7 +110,7 @@ def write_originals(ctx: Context, folder: Path) -> OriginalsReport:
     """Write out every broken file that a fix has captured, on any machine."""
     vault = ctx.vault()
     report = OriginalsReport(str(folder), [], problems=ctx.notes)
-    if folder.resolve().is_relative_to((ctx.home / "sessions").resolve()):
+    if layout.is_among_sessions(ctx.home, folder):
         raise KeeperError("BAD_FOLDER", "Broken files inside `sessions` would disable DSH. Choose another folder.")
     for one in sorted(vault.catalogue.keepsakes.values(), key=lambda one: one.time):
         names = layout.session_folder(one.session), one.path
