@@ -13,7 +13,8 @@ def missing(reason):
 
 
 def require(program):
-    return shutil.which(program) or missing(f"{program} is not on PATH")
+    """From PATH, or from a variable such as TEST_CHROMIUM."""
+    return os.environ.get(f"TEST_{program.upper()}") or shutil.which(program) or missing(f"{program} is not on PATH")
 
 
 def samples():
