@@ -219,6 +219,13 @@ def test_a_command_that_cannot_be_checked_is_not_run(machine, dsh):
     assert not (machine.cwd / "deep").exists()
 
 
+def test_half_a_character_disarms_nothing(machine, dsh):
+    kept = put(machine.cwd.parent / "halved/file")
+    prose = "x" * 1999 + "😀"  # which the adapter clips in the middle
+    sent = turn(dsh, "halved", "Clean up.", bash("ls", prose), bash("rm -rf ../halved # \ud83d"))
+    assert (kept.exists(), len(denials(sent[-1]))) == (True, 1)
+
+
 def test_headless_gives_the_model_our_reason_where_approval_is_on_but_nobody_answers(tmp_path):
     with Machine(tmp_path, settings={"capture": False}, env={"DSH_PERMISSION_MODE": "workspace-write"}) as machine:
         kept = put(machine.cwd / ".git/HEAD")
