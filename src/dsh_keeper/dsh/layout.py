@@ -28,6 +28,7 @@ class LogFile(NamedTuple):
     name: str
 
 
+@lru_cache(64)
 def is_log_name(name: str) -> bool:
     return _LOG_NAME.fullmatch(name) is not None
 
@@ -76,10 +77,9 @@ def log_file(home: Path, cwd: str | None, session_id: str, name: str) -> LogFile
 def find_logs(home: Path, unreadable: list[OSError] | None = None) -> Iterator[LogFile]:
     """Every log in the home. A folder that cannot be listed goes to `unreadable` and hides nothing else."""
 
-    def entries(path: str) -> list[os.DirEntry[str]]:
+    def names(path: str) -> list[str]:
         try:
-            with os.scandir(path) as found:
-                return sorted(found, key=lambda entry: entry.name)
+            return sorted(os.listdir(path))
         except (FileNotFoundError, NotADirectoryError):
             pass
         except OSError as error:
@@ -87,11 +87,12 @@ def find_logs(home: Path, unreadable: list[OSError] | None = None) -> Iterator[L
                 unreadable.append(error)
         return []
 
-    for project in entries(str(sessions(home))):
-        for folder in entries(project.path):
-            for file in entries(folder.path):
-                if is_log_name(file.name):
-                    yield LogFile(file.path, project.name, folder.name, file.name)
+    root, slash = str(sessions(home)), os.sep  # `os.path.join` would take as long as the listing
+    for project in names(root):
+        for folder in names(f"{root}{slash}{project}"):
+            for name in names(path := f"{root}{slash}{project}{slash}{folder}"):
+                if is_log_name(name):
+                    yield LogFile(f"{path}{slash}{name}", project, folder, name)
 
 
 def is_among_sessions(home: Path, path: Path) -> bool:

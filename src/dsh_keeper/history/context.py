@@ -67,6 +67,12 @@ class Context:
         """Take up changed settings. The store and the key file stay as they were chosen."""
         self.settings, self.settings_problems = settings_file.load(self.keeper_dir)
 
+    def require_limits(self) -> None:
+        """A late capture can be made up for. One of an excluded project, pushed to a remote, cannot be taken back."""
+        if problem := next(filter(settings_file.hides_a_limit, self.settings_problems), None):
+            cause = problem.message.removesuffix(" Defaults apply.")
+            raise UsageError(problem.code, f"Capture and sync wait until the settings are corrected. {cause}")
+
     @cached_property
     def device(self) -> Device:
         return Device(self.keeper_dir, self.home)

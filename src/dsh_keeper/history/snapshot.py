@@ -78,6 +78,7 @@ class SnapshotReport(Report):
 
 
 def snapshot(ctx: Context, options: Options = Options()) -> SnapshotReport:  # noqa: B008
+    ctx.require_limits()
     history = ctx.history_or_nothing() if options.dry_run else ctx.history(write=True, create=True)
     job = _Snapshot(ctx, history, options)
     job.run()

@@ -38,6 +38,7 @@ def sync(
     remote_key: Path | None = None,
 ) -> SyncReport:
     """With every remembered remote, or with the one named, which is remembered from then on."""
+    ctx.require_limits()
     job = _Sync(ctx, remote, remote_key)
     report = job.report
     for exchange in job.each():

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from dsh_keeper.history.context import Context
 from dsh_keeper.history.plugin_health import Hooks
 from dsh_keeper.plugin.bench import Bench
 from dsh_keeper.plugin.outcomes import Captured, Synced
 from dsh_keeper.plugin.service import Reply
-from dsh_keeper.reports import KeeperError, Report
+from dsh_keeper.reports import Report
 from dsh_keeper.scanning import mask
-from dsh_keeper.settings.file import hides_a_limit
 from dsh_keeper.text import problems
 
 R = TypeVar("R", bound=Report)
@@ -24,7 +22,7 @@ def capture(bench: Bench, open_sessions: list[str]) -> Captured:
     from dsh_keeper.history.snapshot import Options, snapshot
     from dsh_keeper.text.snapshot import render
 
-    report = snapshot(_for_capture(bench), Options(open_sessions=open_sessions))
+    report = snapshot(bench.context, Options(open_sessions=open_sessions))
     refusals = [problem.message for problem in report.problems if problem.severity != "note"]
     return Captured(reply_of(report, render), report.packs > 0, refusals)
 
@@ -35,7 +33,7 @@ def sync(bench: Bench, window_ms: int) -> Synced:
     from dsh_keeper.history.sync import sync
     from dsh_keeper.text.sync import render
 
-    report = sync(_for_capture(bench), snapshot_options=Options(min_interval_ms=window_ms))
+    report = sync(bench.context, snapshot_options=Options(min_interval_ms=window_ms))
     reached_all = len(report.remotes) >= len(remotes.remembered(bench.context))
     moved_on = [one.session_id for one in report.problems if one.code == "SESSION_OPEN" and one.session_id]
     refused = set(report.restore.refused if report.restore else ()).difference(moved_on)
@@ -99,11 +97,3 @@ def reply_of(report: R, render: Callable[[R], Iterable[str]]) -> Reply:
     """Masked as a whole, because a reply is logged and can reach the model provider."""
     text = "\n".join([*render(report), *problems.render(report.problems, _PROBLEMS_SHOWN)])
     return Reply(mask(text.encode(errors="replace").decode()), ok=report.exit_code != 1)
-
-
-def _for_capture(bench: Bench) -> Context:
-    """A late capture can be made up for. One of an excluded project, pushed to a remote, cannot be taken back."""
-    if problem := next(filter(hides_a_limit, bench.context.settings_problems), None):
-        cause = problem.message.removesuffix(" Defaults apply.")
-        raise KeeperError(problem.code, f"Capture and sync wait until the settings are corrected. {cause}")
-    return bench.context
