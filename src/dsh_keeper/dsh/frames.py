@@ -8,16 +8,25 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from dsh_keeper.reports import KeeperError
 from dsh_keeper.storage.disk import Buffer
+
+if TYPE_CHECKING:
+    from zstandard import ZstdDecompressor
 
 CHUNK_BYTES = 1 << 20
 MAX_LINE_BYTES = 64 << 20
 _DECODE_BYTES = 512 << 10
 MAGIC = b"\x28\xb5\x2f\xfd"
 _MAX_BLOCK_BYTES = 128 << 10
+# The length of a frame's header follows from its fifth byte: window, dictionary id and content size.
+_HEADER_BYTES = {
+    MAGIC + bytes([flags]): 5 + (not flags & 32) + (0, 1, 2, 4)[flags & 3] + (flags >> 5 & 1, 2, 4, 8)[flags >> 6]
+    for flags in range(256)
+}
+_idle_decoders: list[tuple[ZstdDecompressor, bytearray]] = []  # new ones would cost a third as much as the decoding
 
 
 class Source(Protocol):
@@ -114,15 +123,15 @@ def cuts(source: Source, start: int, compressed: bool, limit: int = CHUNK_BYTES)
 
 def decode(parts: Iterable[Buffer], compressed: bool) -> Iterator[bytes]:
     """The text of whole frames, in blocks of whole lines. Memory stays bounded however much they expand."""
-    rest: list[Buffer] = []
+    rest: list[bytes] = []
     waiting = 0
-    for data in _decompress(parts) if compressed else map(bytes, parts):
-        view, cut = memoryview(data), data.rfind(b"\n") + 1
+    for data, size in _decompress(parts) if compressed else ((bytes(part), len(part)) for part in parts):
+        view, cut = memoryview(data), data.rfind(b"\n", 0, size) + 1
         if cut:
-            yield b"".join((*rest, view[:cut])) if waiting or cut < len(data) else data
+            yield b"".join((*rest, view[:cut]))
             rest, waiting = [], 0
-        rest.append(view[cut:])
-        waiting += len(data) - cut
+        rest.append(bytes(view[cut:size]))
+        waiting += size - cut
         if waiting > MAX_LINE_BYTES:
             raise LogError("LINE_TOO_LONG", f"it has a line of more than {MAX_LINE_BYTES >> 20} MiB")
     if waiting:
@@ -146,30 +155,33 @@ class _Reader:
         return next(self._parts, b"")
 
 
-def _decompress(parts: Iterable[Buffer]) -> Iterator[bytes]:
+def _decompress(parts: Iterable[Buffer]) -> Iterator[tuple[bytearray, int]]:
+    """One buffer again and again, and how much of it is filled."""
     from zstandard import ZstdDecompressor, ZstdError
 
-    reader = ZstdDecompressor().stream_reader(_Reader(parts), read_across_frames=True)  # type: ignore[arg-type]
     try:
-        while data := reader.read(_DECODE_BYTES):
-            yield data
+        decoder, buffer = _idle_decoders.pop()
+    except IndexError:
+        decoder, buffer = ZstdDecompressor(), bytearray(_DECODE_BYTES)
+    try:
+        reader = decoder.stream_reader(_Reader(parts), read_across_frames=True)  # type: ignore[arg-type]
+        while size := reader.readinto(buffer):
+            yield buffer, size
     except ZstdError as error:
         code = "CHECKSUM_FAILED" if "checksum" in str(error) else "BAD_FRAME"
         raise LogError(code, f"a frame does not decode ({error})") from None
+    finally:
+        _idle_decoders.append((decoder, buffer))
 
 
 def _zstd_frame_end(data: Source, at: int, size: int) -> int | None:
     """Follows the block headers of RFC 8878, section 3.1.1, without decoding anything."""
     head = data[at : at + 5]
-    if head[:4] != MAGIC:
+    if head not in _HEADER_BYTES:
         if MAGIC.startswith(head):
             return None
         raise LogError("BAD_FRAME", "it holds bytes that are not a frame")
-    if len(head) < 5:
-        return None
-    flags = head[4]
-    single = flags >> 5 & 1
-    at += 6 - single + (0, 1, 2, 4)[flags & 3] + (single, 2, 4, 8)[flags >> 6]
+    at += _HEADER_BYTES[head]
     while at + 3 <= size:
         block = int.from_bytes(data[at : at + 3], "little")
         kind, length = block & 6, block >> 3
@@ -177,6 +189,6 @@ def _zstd_frame_end(data: Source, at: int, size: int) -> int | None:
             raise LogError("BAD_FRAME", "a frame has a broken block header")
         at += 4 if kind == 2 else 3 + length
         if block & 1:
-            at += flags & 4
+            at += head[4] & 4  # its checksum
             return at if at <= size else None
     return None

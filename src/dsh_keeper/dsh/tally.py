@@ -12,8 +12,8 @@ from dsh_keeper.dsh.frames import LogError, Source
 NEWEST_KNOWN_FORMAT = 4
 MAX_TITLE_CHARS = 300
 # How the host starts every event. Reading only this much of a line is several times faster than parsing it.
-_HEAD = re.compile(rb'\{"type":"([\w/.:-]{1,100})","seq":([0-9]{1,15}),"time":([0-9]{1,15})[,}]').match
-_NOT_ACTIVITY = (b"session/end-seed", b"command/run", b"command/done")
+_HEAD = re.compile(rb'\{"type":"([^"]{1,100}+)","seq":([0-9]{1,15}+),"time":([0-9]{1,15}+)[,}]').match
+_NOT_ACTIVITY = frozenset((b"session/end-seed", b"command/run", b"command/done"))
 
 
 class Fault(NamedTuple):
@@ -34,13 +34,13 @@ class Tally:
 
     def feed(self, block: bytes) -> None:
         """Take in a block of whole lines."""
-        expected, add_type, number = self.next_seq, self.types.add, 0
+        expected, types, lines = self.next_seq, self.types, io.BytesIO(block).readlines()
         last_time: bytes | int = self.last_time
-        for number, line in enumerate(io.BytesIO(block), 1):  # noqa: B007 - counted below
+        for line in lines:
             if head := _HEAD(line):
                 kind, digits, time = head.groups()
                 seq, span = int(digits), 1
-                add_type(kind)
+                types.add(kind)
             elif row := self._unusual(line):
                 kind, seq, time, span = row
             else:
@@ -52,7 +52,7 @@ class Tally:
                 self._take_title(line)
             if kind not in _NOT_ACTIVITY:
                 last_time = time
-        self.lines += number
+        self.lines += len(lines)
         self.next_seq, self.last_time = expected, int(last_time)
         if b"\0" in block:
             self.fail("ZERO_FILLED", "part of it is filled with zero bytes")

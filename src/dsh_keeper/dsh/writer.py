@@ -31,7 +31,7 @@ class Log(NamedTuple):
 
 
 class Staged(NamedTuple):
-    """Logs that are on disk and flushed, and the session folder where their headers put them."""
+    """Logs that are written but not yet flushed, and the session folder where their headers put them."""
 
     folder: Path
     target: Path
@@ -62,23 +62,21 @@ class HomeWriter:
 
     def stage(self, logs: Iterable[Log], session_id: str) -> Staged:
         """The headers are checked here, so that nothing can be published where the host would reject it."""
-        folder, targets, names = self._staging / str(next(self._numbers)), set(), []
-        disk.make_folder(self._beside_sessions)
-        disk.make_folder(folder, unflushed=set())  # it is durable once it has its final name
+        folder, targets, names = self._new_name(), set(), []
+        disk.new_folder(folder)  # it is durable once it has its final name
         for log in logs:
             header = checked_header(log.name, log.header)
             targets.add(layout.log_file(self.home, header.cwd, header.id, log.name).path.removesuffix(log.name))
             if header.id != session_id or len(targets) > 1:
                 raise LogError("BAD_HEADER", "its header names another session or folder")
             disk.write_new(folder / log.name, chain([log.header], log.body))
-            disk.flush(folder / log.name)
             names.append(log.name)
-        disk.flush_folder(folder)
         return Staged(folder, Path(targets.pop()), names)
 
     def add_session(self, staged: Staged) -> None:
         """Safe while DSH runs."""
         if not staged.target.exists():
+            _flush(staged)
             self._move(staged.folder, staged.target)
             return
 
@@ -92,6 +90,7 @@ class HomeWriter:
 
         The caller has made sure that the vault holds what is replaced; `is_unchanged` is asked under the host's lock.
         """
+        _flush(staged)
         with self.holding(folder):
             if not is_unchanged():
                 raise KeeperError("CHANGED_MEANWHILE", "its folder changed while keeper was working. Try again")
@@ -135,6 +134,7 @@ class HomeWriter:
     def exchange_logs(self, staged: Iterable[Staged], old: Iterable[Path]) -> None:
         """For `doctor --fix`, which holds the folders and has kept the originals. The old go once the new are safe."""
         for one in staged:
+            _flush(one)
             self._put_logs(one, one.target)
         while self._unflushed:
             with suppress(FileNotFoundError):
@@ -146,7 +146,11 @@ class HomeWriter:
     def drop_if_empty(self, folder: Path) -> None:
         """Remove a held folder that has nothing but its lock. The lock goes with it, and is never unlinked in place."""
         if set(os.listdir(folder)) <= {locks.LOCK_NAME}:
-            self._move(folder, self._staging / str(next(self._numbers)))
+            self._move(folder, self._new_name())
+
+    def _new_name(self) -> Path:
+        disk.make_folder(self._staging)
+        return self._staging / str(next(self._numbers))
 
     def _put_logs(self, staged: Staged, folder: Path) -> None:
         for name in sorted(staged.names, key=layout.generation):
@@ -166,6 +170,12 @@ class HomeWriter:
                 if time.time() - other.stat().st_mtime > _ABANDONED_SECONDS:
                     shutil.rmtree(other, ignore_errors=True)
             self._staging.parent.rmdir()
+
+
+def _flush(staged: Staged) -> None:
+    for name in staged.names:
+        disk.flush(staged.folder / name)
+    disk.flush_folder(staged.folder)
 
 
 def checked_header(name: str, frame: bytes) -> Header:

@@ -1,9 +1,9 @@
-"""Carrying out what restore decided for one conversation: attachments first, then its logs."""
+"""Carrying out what restore decided for the logs of conversations."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -18,11 +18,14 @@ from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import Conversation
 from dsh_keeper.history.local import LocalHome, LocalLog
 from dsh_keeper.history.survey import open_log, stamp
-from dsh_keeper.reports import KeeperError, Problem
+from dsh_keeper.reports import KeeperError, Problem, explained
+from dsh_keeper.threads import batches, in_parallel
 from dsh_keeper.vault.tree import Lineage
 from dsh_keeper.vault.vault import DamageError
 
 Action = Literal["created", "fast-forwarded", "relocated", "forked"]
+_WAVE_BYTES = 512 << 20
+_FLUSHERS = 16  # they wait for the disk, which can combine their flushes
 
 
 class Wanted(NamedTuple):
@@ -48,31 +51,74 @@ class Placement(NamedTuple):
         return sum(len(log.header) + len(log.lineage or b"") for log in self.logs)
 
 
-def secure_existing(ctx: Context, local: LocalHome, placement: Placement) -> None:
-    """Put every byte of the logs that will be replaced into the vault. Not for threads."""
+class Outcome(NamedTuple):
+    placement: Placement
+    staged: Staged | None = None
+    damage: Problem | None = None  # it is placed only in part
+    refusal: KeeperError | None = None  # it is not placed
+
+
+def place_all(ctx: Context, writer: HomeWriter, local: LocalHome, placements: list[Placement]) -> Iterator[Outcome]:
+    """One that fails keeps no other from being placed."""
+
+    def stage(batch: list[Placement]) -> list[Outcome]:
+        return [_attempt(Outcome(placement), lambda one: _prepare(writer, one)) for placement in batch]
+
+    def publish(batch: list[Outcome]) -> list[Outcome]:
+        return [_attempt(outcome, lambda one: _publish(writer, one)) for outcome in batch]
+
+    def weight(placement: Placement) -> int:
+        return placement.size + 50_000
+
+    # Flushes are far cheaper together than between writes.
+    for wave in batches((one for one in placements if not one.existing), weight, _WAVE_BYTES):
+        staged = list(in_parallel(stage, batches(wave, weight, 1 << 20)))
+        yield from chain.from_iterable(in_parallel(publish, staged, _FLUSHERS))
+    for placement in placements:
+        if placement.existing:  # these may write to the vault, so they go one at a time
+            secured = _attempt(Outcome(placement), lambda one: _secure_existing(ctx, local, one))
+            yield from publish([_attempt(secured, lambda one: _prepare(writer, one))])
+
+
+def _attempt(outcome: Outcome, step: Callable[[Outcome], Outcome]) -> Outcome:
+    try:
+        return outcome if outcome.refusal else step(outcome)
+    except (KeeperError, OSError) as error:
+        return outcome._replace(refusal=explained(error))
+
+
+def _secure_existing(ctx: Context, local: LocalHome, outcome: Outcome) -> Outcome:
+    """Put every byte of the logs that will be replaced into the vault."""
+    placement = outcome.placement
     names = {log.name for log in placement.logs}
     for existing in placement.existing:
         if existing.file.name in names:
             with FileSource(existing.file.path) as source:
                 if log := open_log(existing.file, source):
                     capture.keep_whole(local.survey.history, ctx.device.id, log, local.survey.stored(log))
+    return outcome
 
 
-def place(writer: HomeWriter, placement: Placement) -> list[Problem]:
-    """Raises if nothing was placed. From a damaged vault a new session gets what is intact."""
-    problems = []
+def _prepare(writer: HomeWriter, outcome: Outcome) -> Outcome:
+    """From a damaged vault a new session gets what is intact."""
+    placement = outcome.placement
     try:
-        staged = _stage(writer, placement, placement.logs)
+        return outcome._replace(staged=_stage(writer, placement, placement.logs))
     except DamageError as error:
         intact = [log._replace(lineage=_intact_part(log.lineage)) for log in placement.logs if log.lineage]
         if placement.action != "created" or not all(len(log.lineage or b"") for log in intact):
             raise
-        staged = _stage(writer, placement, intact)
         message = f"{placement.session_id} is restored only up to the damage: {error}."
-        problems.append(Problem(error.code, message, "error", placement.session_id))
+        problem = Problem(error.code, message, "error", placement.session_id)
+        return outcome._replace(staged=_stage(writer, placement, intact), damage=problem)
+
+
+def _publish(writer: HomeWriter, outcome: Outcome) -> Outcome:
+    placement, staged = outcome.placement, outcome.staged
+    assert staged is not None
     if not placement.existing:
         writer.add_session(staged)
-        return problems
+        return outcome
 
     def is_unchanged() -> bool:
         now = {name for name in os.listdir(folder) if name in staged.names}
@@ -81,7 +127,7 @@ def place(writer: HomeWriter, placement: Placement) -> list[Problem]:
 
     folder = Path(placement.existing[0].file.path).parent
     writer.replace_logs(staged, folder, is_unchanged)
-    return problems
+    return outcome
 
 
 def lacking_paths(home: Path, references: Iterable[Reference]) -> Iterator[tuple[Reference, Path]]:

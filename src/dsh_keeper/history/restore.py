@@ -17,19 +17,16 @@ from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import Conversation, History
 from dsh_keeper.history.gaps import gaps
 from dsh_keeper.history.local import LocalHome
-from dsh_keeper.history.placing import Placement
+from dsh_keeper.history.placing import Outcome, Placement
 from dsh_keeper.history.planning import Options, Planner, duplicate_id
 from dsh_keeper.history.presence import Presence
-from dsh_keeper.reports import Data, KeeperError, Problem, Report, Severity, explained
-from dsh_keeper.threads import batches, in_parallel
+from dsh_keeper.reports import Data, KeeperError, Report, Severity, explained
 from dsh_keeper.vault.blobs import read_blob
 from dsh_keeper.vault.records import Key
 from dsh_keeper.vault.vault import DamageError
 from dsh_keeper.wording import count
 
 __all__ = ["Options", "RestoreReport", "restore"]
-
-_WRITERS = 8  # most of their time is spent waiting for flushes, which the disk can combine
 
 
 class Restored(Data):
@@ -170,40 +167,22 @@ class _Restore:
                     self.report.attachments.append(reference.sha256)
 
     def _carry_out(self, placements: list[Placement]) -> None:
-        def attempt(placement: Placement) -> list[Problem] | KeeperError:
-            try:
-                if self.options.dry_run:
-                    return []
-                if placement.existing:
-                    placing.secure_existing(self.ctx, self.planner.local, placement)
-                return placing.place(self.writer, placement)
-            except (KeeperError, OSError) as error:
-                return explained(error)
-
-        def attempt_all(batch: list[Placement]) -> list[tuple[Placement, list[Problem] | KeeperError]]:
-            return [(placement, attempt(placement)) for placement in batch]
-
         moving = [layout.session_folder(one.session_id) for one in placements if one.action == "relocated"]
         if moving and not self.options.dry_run:
             self.presence.overlook(moving)
-        new = batches((one for one in placements if not one.existing), lambda one: one.size + 50_000, 1 << 20)
+        outcomes = placing.place_all(self.ctx, self.writer, self.planner.local, placements)
         with self.ctx.progress("Restoring", sum(placement.size for placement in placements)) as advance:
-            for batch in in_parallel(attempt_all, new, _WRITERS):
-                for placement, outcome in batch:
-                    self._record(placement, outcome)
-                    advance(placement.size)
-            for placement in placements:
-                if placement.existing:  # these may write to the vault, so they go one at a time
-                    self._record(placement, attempt(placement))
-                    advance(placement.size)
+            for outcome in map(Outcome, placements) if self.options.dry_run else outcomes:
+                self._record(outcome)
+                advance(outcome.placement.size)
 
-    def _record(self, placement: Placement, outcome: list[Problem] | KeeperError) -> None:
-        report, conversation = self.report, placement.conversation
-        if not isinstance(outcome, KeeperError):
+    def _record(self, outcome: Outcome) -> None:
+        report, placement, conversation = self.report, outcome.placement, outcome.placement.conversation
+        if not outcome.refusal:
             lists = {"created": report.created, "relocated": report.relocated, "forked": report.forks}
             restored = Restored(placement.session_id, placement.cwd, placement.size)
             lists.get(placement.action, report.fast_forwarded).append(restored)
-            report.problems += outcome
+            report.problems += [outcome.damage] if outcome.damage else []
             self.placed.append(placement)
             if placement.action == "created":
                 self._mention_damage(conversation)
@@ -211,7 +190,7 @@ class _Restore:
             report.identical.append(placement.session_id)
         else:
             report.refused.append(placement.session_id)
-            self._report(placement.session_id, outcome)
+            self._report(placement.session_id, outcome.refusal)
             if placement.action == "created":
                 self.shown[conversation.key] = []
 

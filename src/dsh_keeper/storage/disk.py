@@ -20,12 +20,14 @@ def write_new(path: Path, parts: Iterable[Buffer], mode: int = 0o600) -> None:
     """Create a file that must not exist yet. It is not durable until it is flushed."""
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.writelines(parts)
+        if sys.platform == "linux":  # the disk starts on it now, which shortens the flush
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDWR)  # Windows flushes only through a writable handle
     try:
-        os.fsync(descriptor)
+        _sync(descriptor)
     finally:
         os.close(descriptor)
 
@@ -35,12 +37,21 @@ def flush_folder(path: Path) -> None:
     if sys.platform != "win32":
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         except OSError as error:
             if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # network and FUSE mounts may lack it
                 raise
         finally:
             os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # there, `fsync` leaves the data in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # not every file system has it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def rename(source: Path, target: Path) -> None:
@@ -58,7 +69,7 @@ def delete(path: Path) -> None:
         path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
 
 
-def new_folder(path: Path, mode: int) -> None:
+def new_folder(path: Path, mode: int = 0o700) -> None:
     path.mkdir(mode, exist_ok=True)
 
 
