@@ -69,12 +69,12 @@ def beside_peers(corpus):
         faster = min(times[name].seconds for name in peers)
         seconds = (f"{times[name].seconds:.2f} s" for name in ("keeper", *peers))
         ratios = f"**{times['keeper'].seconds / faster:.2f}**", f"{times['typed'].seconds / faster:.2f}"
-        row(label, *seconds, *ratios, f"{max(times[name].peak_mib for name in ('keeper', 'typed')):.0f} MiB")
+        row(label, *seconds, *ratios, f"{times['keeper'].peak_mib:.0f} / {times['typed'].peak_mib:.0f} MiB")
 
     def after(change):
         return lambda tool: tool.job(tool.snapshot(name="{now:%s.%f}"), prepare=lambda: tool is ours and change())
 
-    table(corpus, "Work", "keeper", *peers, "Ratio", "Ratio, passphrase", "Peak memory")
+    table(corpus, "Work", "keeper", *peers, "Ratio", "Ratio, passphrase", "Peak memory, key / passphrase")
     work("First snapshot, no scan", lambda tool: tool.job(tool.snapshot(bare=True), prepare=tool.start_afresh))
     work("First snapshot, default", lambda tool: tool.job(tool.snapshot(), prepare=tool.start_afresh))
     overhead = bytes_in(ours.repository) / corpus.facts["bytes"]
@@ -157,7 +157,8 @@ def other_commands(corpus):
         ("`forget --yes`", "forget", session, "--yes"),
         ("`key rotate`", "key", "rotate", "--new-key-file", corpus.work / "new.key"),
     ):
-        (result,) = compare({"": keeper.job(keeper.command(*arguments))}, 1).values()
+        command = keeper.command(*arguments)
+        (result,) = compare({"": keeper.job(command[:-2] if "guard" in command else command)}, 1).values()
         row(label, f"{result.seconds:.2f} s", f"{result.peak_mib:.0f} MiB")
 
 

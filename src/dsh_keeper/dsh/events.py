@@ -55,7 +55,9 @@ def field(value: Any, *path: str) -> Any:
 
 def text_of(value: Any) -> str:
     """A JSON value as text that can be encoded; empty if it is no string."""
-    return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else ""
+    if not isinstance(value, str):
+        return ""
+    return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
 
 
 def all_idle(events: Iterable[Event]) -> bool:

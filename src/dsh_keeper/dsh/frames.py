@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 CHUNK_BYTES = 1 << 20
 MAX_LINE_BYTES = 64 << 20
+_HEAD_BYTES = 16 << 10
 _DECODE_BYTES = 512 << 10
 MAGIC = b"\x28\xb5\x2f\xfd"
 _MAX_BLOCK_BYTES = 128 << 10
@@ -52,8 +53,13 @@ class FileSource:
     """A file from `start` to where it ended when it was opened. The host may be appending meanwhile."""
 
     def __init__(self, path: str | Path, start: int = 0) -> None:
-        self._file = open(path, "rb")  # noqa: SIM115 - closed by __exit__
-        self.stat = os.fstat(self._file.fileno())
+        self._file = open(path, "rb", buffering=0)  # noqa: SIM115 - closed by __exit__
+        try:
+            self.stat = os.fstat(self._file.fileno())
+            self._head = self._file.read(_HEAD_BYTES)  # the header is read in many small slices
+        except OSError:
+            self._file.close()
+            raise
         self.start = start
 
     def __enter__(self) -> Self:
@@ -61,12 +67,15 @@ class FileSource:
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
+        self._head = b""
 
     def __len__(self) -> int:
         return max(self.stat.st_size - self.start, 0)
 
     def __getitem__(self, span: slice, /) -> bytes:
         start, stop, _ = span.indices(len(self))
+        if self.start + stop <= len(self._head):
+            return self._head[self.start + start : self.start + stop]
         self._file.seek(self.start + start)
         return self._file.read(max(stop - start, 0))
 

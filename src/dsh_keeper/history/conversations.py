@@ -160,6 +160,10 @@ class History:
     def __iter__(self) -> Iterator[Conversation]:
         return filter(None, map(self.get, sorted(self.vault.catalogue.conversations)))
 
+    def release(self) -> None:
+        """Give back the memory now. Conversations refer to their history, so it would wait for a collection."""
+        self._conversations.clear()
+
     def device_name(self, device: str) -> str:
         return self.vault.catalogue.device_name(device)
 

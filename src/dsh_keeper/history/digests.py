@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -25,6 +26,7 @@ from dsh_keeper.vault.vault import DamageError
 MAX_FINDINGS = 500  # distinct values in one run
 ENTROPY_RULE = "high-entropy"
 _MARKER = attachments.MARKER.decode()
+_NO_TYPES = frozenset[str]()
 
 
 class Scan(NamedTuple):
@@ -54,7 +56,7 @@ class Digest(Struct, frozen=True, array_like=True, gc=False):
     next_seq: int | None
     last_time: int
     title: str | None
-    types: list[str]
+    types: tuple[str, ...]
     references: list[Reference]
     findings: list[Finding]
     fault: Fault | None
@@ -80,7 +82,7 @@ class Summary:
         self.last_time = 0
         self.lines = 1
         self.next_seq: int | None = 0 if from_start else None
-        self.types: set[str] = set()
+        self.types: frozenset[str] = _NO_TYPES
         self.references: set[Reference] = set()
         self.findings: list[Finding] = []
         self.fault: Fault | None = None
@@ -105,7 +107,7 @@ class Summary:
         self.next_seq = self.next_seq if digest.next_seq is None else digest.next_seq
         self.last_time = max(self.last_time, digest.last_time)
         self.lines += digest.lines
-        self.types.update(digest.types)
+        self.types = _with_types(self.types, digest.types)
         self.references.update(digest.references)
 
 
@@ -141,7 +143,7 @@ def compute(parts: Iterable[Buffer], stream: str, scan: Scan) -> Digest:
         tally.next_seq,
         tally.last_time,
         tally.title,
-        sorted(kind.decode(errors="replace") for kind in tally.types),
+        tuple(sorted(kind.decode(errors="replace") for kind in tally.types)),
         sorted(references),
         list(findings.values()),
         tally.fault,
@@ -223,6 +225,12 @@ class Digests:
 
         for _ in in_parallel(work, batches(lacking(), lambda item: item[1].end - item[1].start, frames.CHUNK_BYTES)):
             pass
+
+
+@lru_cache(1024)
+def _with_types(known: frozenset[str], more: tuple[str, ...]) -> frozenset[str]:
+    """Conversations share a few sets of types, which would otherwise be the bulk of their summaries."""
+    return known.union(more)
 
 
 def _key(run: Run) -> bytes:

@@ -46,9 +46,9 @@ def export(ctx: Context, folder: Path, *, with_program: bool = False) -> ExportR
     copy = exchange.push(read_back=False)
     if copy is None:
         raise KeeperError("SECOND_VAULT", f"Another vault appeared in {store.location} meanwhile. Export again.")
-    checked = verify_copy(ctx, copy, remembered=False)
+    checked = verify_copy(ctx, copy.reopened(), remembered=False)
     if checked.exit_code and _heal(ctx, opened.vault, copy):
-        checked = verify_copy(ctx, copy, remembered=False)
+        checked = verify_copy(ctx, copy.reopened(), remembered=False)
     report.verified, report.copied = not checked.exit_code, exchange.result.sent
     if with_program:
         from dsh_keeper.history.program import copy_program
@@ -71,7 +71,7 @@ def _holds_something_else(store: Store, vault: Vault) -> bool:
 
 def _heal(ctx: Context, vault: Vault, copy: Vault) -> bool:
     """Write again the packs that have decayed on the medium."""
-    fresh = Vault(copy.store, copy.id, copy.master_key).refresh()
+    fresh = copy.reopened()
     damaged = fresh.unreadable | {damage.pack.id for damage in find_damage(ctx, fresh)}
     good = [file for pack_id, file in vault.packs.items() if pack_id in damaged]
     return copying.copy_packs(vault, fresh, good, lambda _: None).files > 0

@@ -61,7 +61,7 @@ def merge(
             ctx, history.vault, vault, report.problems, "Merging", read_back=False
         ).shared_bytes
     tidy(ctx, vault, report)
-    report.totals = report.include(verify_copy(ctx, vault)).totals
+    report.totals = report.include(verify_copy(ctx, vault.reopened())).totals
     report.sessions = report.totals.sessions
     return report
 

@@ -42,7 +42,7 @@ class Preflight:
         version = layout.generation(branch.stream)
         return self.verdict_on(version, types, lambda: events.read(branch.lineage.chunks(), compressed))
 
-    def verdict_on(self, version: int, types: set[str], read: Read) -> Verdict:
+    def verdict_on(self, version: int, types: frozenset[str], read: Read) -> Verdict:
         """For any log with these event types. It is read only where they do not decide."""
         host = self._host
         for event in self._events(read, types & {_CHANGE_OF_FOLDER}):
@@ -74,7 +74,7 @@ class Preflight:
         reason = f"{fact}, and DSH {self._host.version} {limit}. Update DSH"
         return Verdict(False, code, reason) if self._is_certain else Verdict(None, "MAY_NOT_OPEN", reason)
 
-    def _events(self, read: Read, types: set[str]) -> Iterator[events.Event]:
+    def _events(self, read: Read, types: frozenset[str]) -> Iterator[events.Event]:
         if types:
             with suppress(LogError, DamageError):
                 yield from (event for event in read() if event["type"] in types)

@@ -52,7 +52,7 @@ def repair(ctx: Context, source: str | None = None, source_key: Path | None = No
     if job.vault.catalogue.written_off:  # by this run, or by one that was interrupted
         job.recapture()
     upkeep.tidy(ctx, job.vault, report)
-    report.include(verify_copy(ctx, job.vault))
+    report.include(verify_copy(ctx, job.vault.reopened()))
     for loss in report.lost:
         report.add("NOT_RECOVERED", f"Not recovered: {loss.what}.", "error", loss.session_id)
     return report

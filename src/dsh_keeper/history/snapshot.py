@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from datetime import datetime
@@ -100,7 +101,7 @@ class _Snapshot:
         self.report = SnapshotReport(
             str(ctx.home), ctx.store.location, wording.moment(now()), options.dry_run, problems=ctx.notes
         )
-        self.additions: list[Addition] = []
+        self.additions: deque[Addition] = deque()  # planned, and not yet concluded
         self.settled: list[tuple[LogFile, Captured]] = []
         self.quarantined: dict[str, list[str]] = {}
         self.writer: Writer | None = None
@@ -112,12 +113,14 @@ class _Snapshot:
         bases = Bases(ctx.device)
         with Writer(vault, self.device) as writer:
             self.writer = None if self.options.dry_run else writer
-            with ctx.progress("Capturing", sum(map(_size, changed))) as advance:
-                for piece, content, digest in capture.examine(self._new_pieces(changed), self.scan):
-                    capture.store(self.history, self.writer, piece, content, digest)
-                    advance(len(piece.data))
             collector = Collector(ctx.home, vault, self.writer, report)
             self._retry_attachments(collector)
+            with ctx.progress("Capturing", sum(map(_size, changed))) as advance:
+                for piece, content, digest in capture.examine(self._new_pieces(changed), self.scan):
+                    while self.additions[0] is not piece.addition:
+                        self._conclude(self.additions.popleft(), collector)
+                    capture.store(self.history, self.writer, piece, content, digest)
+                    advance(len(piece.data))
             for addition in self.additions:
                 self._conclude(addition, collector)
             report.attachments = list(collector.taken.values())

@@ -36,29 +36,30 @@ class Damage(NamedTuple):
 
 
 def verify(ctx: Context) -> VerifyReport:
-    opened = ctx.open()
-    report = verify_copy(ctx, opened.vault, remembered=not opened.is_original)
+    was_open, opened = ctx.opened is not None, ctx.open()
+    report = verify_copy(ctx, opened.vault.reopened() if was_open else opened.vault, remembered=not opened.is_original)
     report.problems[:0] = ctx.notes
     return report
 
 
-def verify_copy(ctx: Context, known: Vault, *, remembered: bool = True) -> VerifyReport:
-    """Nothing is taken from `known` but its key. `remembered`: compare with, and update, what was seen before."""
+def verify_copy(ctx: Context, vault: Vault, *, remembered: bool = True) -> VerifyReport:
+    """For a vault that has just been opened. `remembered`: compare with, and update, what was seen before."""
     while True:
-        vault = Vault(known.store, known.id, known.master_key).refresh()
         history = History(vault)
         try:
             problems = list(_problems(ctx, history, remembered))
         except FileNotFoundError:  # another process has collected a pack that it had compacted
             if not _has_changed(vault):
                 raise
-            continue
-        if not any(problem.severity == "error" for problem in problems) or not _has_changed(vault):
-            break
+        else:
+            if not any(problem.severity == "error" for problem in problems) or not _has_changed(vault):
+                break
+        vault = vault.reopened()
     if remembered and lifecycle.is_finished(vault):
         sightings.remember(ctx.keeper_dir, vault)
     size = sum(file.entry.size for file in vault.packs.values())
     counted = totals(list(history), vault)
+    history.release()
     return VerifyReport(vault.store.location, vault.id, len(vault.packs), size, counted, problems=problems)
 
 

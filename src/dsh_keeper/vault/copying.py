@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from dsh_keeper.storage.disk import Turn
 from dsh_keeper.threads import Relay, in_parallel
+from dsh_keeper.vault.pack import reader_of
 from dsh_keeper.vault.records import Segment
 from dsh_keeper.vault.vault import PackFile, Vault
 
@@ -49,7 +50,7 @@ def copy_packs(
             data = source.reader(file.entry)(0, min(file.entry.size, pack.size))
         except FileNotFoundError:
             return None  # compacted meanwhile: its replacement goes with the next copy
-        if not pack.check(lambda offset, size: memoryview(data)[offset : offset + size], len(data))[0]:
+        if not pack.check(reader_of(data), len(data))[0]:
             return False
         target.store.write(name, data, turn=turn)
         if read_back and target.store.read(name, 0, len(data)) != data:

@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from dsh_keeper.reports import KeeperError
 from dsh_keeper.storage.disk import Buffer
+from dsh_keeper.threads import batches
 from dsh_keeper.vault.records import AnyRecord, Id, Stored, content_hash
 from dsh_keeper.vault.sealing import TAG_BYTES, Sealer, subkey
 
@@ -27,6 +28,7 @@ MAX_INDEX_BYTES = 64 << 20
 FILE_NAME = re.compile(r"([0-9a-f]{32})\b.*\.pack")  # cloud folders add words such as "conflicted copy"
 _HEAD_BYTES = len(MAGIC) + 16 + 4
 _FIRST_READ = 4096
+_READ_BYTES = 256 << 10  # small pieces are read together
 _FRONT, _BACK, _FIRST_PIECE = 0, 1, 2  # nonces
 
 Read = Callable[[int, int], Buffer]
@@ -93,7 +95,11 @@ class Pack:
 
     def check(self, read: Read, size: int) -> tuple[bool, list[Piece]]:
         """Whether a file of this size is exactly this pack, and the pieces that it cannot give."""
-        lost = [piece for piece in self.pieces() if piece.end > size or self.open_piece(piece, read) is None]
+        lost: list[Piece] = []
+        for run in batches(self.pieces(), lambda piece: piece.end - piece.offset, _READ_BYTES):
+            start = min(run[0].offset, size)
+            held = reader_of(read(start, min(run[-1].end, size) - start), start)
+            lost += (piece for piece in run if piece.end > size or self.open_piece(piece, held) is None)
         front, back = self.front(), self.back()
         whole = size == self.size and read(0, len(front)) == front and read(size - len(back), len(back)) == back
         return whole and not lost, lost
@@ -122,8 +128,13 @@ class PackBuilder:
         if len(encoded) > MAX_INDEX_BYTES:
             raise KeeperError("INDEX_TOO_LARGE", "The records exceed 64 MiB. Capture fewer sessions with --session.")
         _decode_index(encoded)  # a record that cannot be read back would cost the whole pack
-        pack = Pack(self._id, self._sealer, index, zlib.compress(encoded))
+        pack = Pack(self._id, self._sealer, index, zlib.compress(encoded, 2))
         return pack, [pack.front(), *self._sealed, pack.back()]
+
+
+def reader_of(data: Buffer, start: int = 0) -> Read:
+    """For the part of a file from `start` on that is in memory."""
+    return lambda offset, size: memoryview(data)[offset - start : offset - start + size]
 
 
 def file_name(pack_id: bytes) -> str:

@@ -23,6 +23,8 @@ class Bytes(Protocol):
 class Lineage:
     """The first `size` bytes along a path of segments. A fragment is one whose beginning the vault lacks."""
 
+    __slots__ = ("_read", "segments", "size", "start")
+
     def __init__(self, read: ReadSegment, segments: list[Segment], size: int | None = None) -> None:
         self._read = read
         self.size = size if size is not None else segments[-1].end if segments else 0
@@ -105,6 +107,8 @@ class Lineage:
 
 
 class Tree:
+    __slots__ = ("_authors", "_children", "_read", "segments")
+
     def __init__(self, read: ReadSegment, segments: Iterable[Segment]) -> None:
         self._read = read
         self.segments: dict[bytes, Segment] = {}

@@ -72,6 +72,10 @@ class Vault:
                 pass
         return self
 
+    def reopened(self) -> Vault:
+        """The same copy with every index read again."""
+        return Vault(self.store, self.id, self.master_key).refresh()
+
     def open_pack(self, pack_id: bytes, entry: Entry) -> PackFile | None:
         try:
             pack = packs.read_pack(self.master_key, pack_id, self.reader(entry), entry.size)
