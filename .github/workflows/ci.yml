@@ -32,6 +32,10 @@ jobs:
         with:
           environment-name: tests
           create-args: -c conda-forge python=${{ matrix.python }} pip seaweedfs rclone
+      - if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update && sudo apt-get install -y bubblewrap
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - id: browser
         uses: browser-actions/setup-chrome@v2
       - run: python check.py

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from dsh_keeper.vault import writer
-from rig import faults
+from rig import breaking, faults
 from rig.device import KNOWN, NEW, PASSPHRASE, Device
 from rig.logs import Log, files_of, flip
 
@@ -30,7 +30,7 @@ class Job(NamedTuple):
 
 class World:
     def __init__(self, root):
-        self.root, self.cloud = root, root / "cloud"
+        self.root, self.cloud = root, root / "medium" / "vault"
         self.a, self.b = (Device(root / name, root / "project") for name in "ab")
         self.a.start("one", "first")
         Log("two", self.a.project).say("look", image=b"picture").write(self.a.home)
@@ -162,6 +162,19 @@ def repair_of_a_lost_pack(world):
     a = world.captured(2)
     a.packs()[-2].write_bytes(b"spoilt" * 50)
     return Job(a, ("repair",), starts_damaged=True)
+
+
+@scenario
+def doctor_fix(world):
+    breaking.repeat_frame(world.captured(1).path("one"), "turn 0")
+    return Job(world.a, ("doctor", "--fix"))
+
+
+@scenario
+def export(world):
+    a = world.captured()
+    a.report("export", "--to", world.cloud.parent, env=NEW)
+    return Job(world.captured(2), ("export", "--to", world.cloud.parent))
 
 
 def opens(device, passphrase):

@@ -9,8 +9,6 @@ from markdown_it import MarkdownIt
 
 from dsh_keeper.cli.main import main
 from dsh_keeper.dsh import events
-from dsh_keeper.history.context import Context
-from dsh_keeper.history.extract import Options, read_transcript
 from rig.chat import Chat, text
 from rig.cli import codes, keeper, report
 from rig.tokens import github_token, noise, private_key
@@ -56,13 +54,6 @@ def test_options_leave_out_reasoning_and_cut_tool_text(capture):
     lines = keeper("extract", "one", "--jsonl", "--no-reasoning").out.splitlines()
     assert [json.loads(line)["kind"] for line in lines] == ["session", "assistant", "call", "result"]
     assert json.loads(lines[-1])["text"] == "x" * 2500
-
-
-def test_a_transcript_is_read_in_pages(capture):
-    capture(Chat("one").user("1").user("2").user("3"))
-    with Context() as ctx:
-        pages = [read_transcript(ctx, "one", Options(), start=start, limit=2) for start in (0, 2)]
-    assert [([entry.text for entry in page.entries], page.next) for page in pages] == [(["1", "2"], 2), (["3"], None)]
 
 
 @pytest.mark.parametrize("suffix", [".md", ".jsonl", ".html"])

@@ -63,10 +63,6 @@ class Context:
     def __exit__(self, *_: object) -> None:
         self.resources.close()
 
-    def reload_settings(self) -> None:
-        """Take up changed settings. The store and the key file stay as they were chosen."""
-        self.settings, self.settings_problems = settings_file.load(self.keeper_dir)
-
     def require_limits(self) -> None:
         """A late capture can be made up for. One of an excluded project, pushed to a remote, cannot be taken back."""
         if problem := next(filter(settings_file.hides_a_limit, self.settings_problems), None):

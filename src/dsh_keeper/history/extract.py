@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 from dsh_keeper.dsh import events, frames, layout, transcript
@@ -55,7 +55,6 @@ class Transcript(NamedTuple):
 class TranscriptReport(Report):
     conversation: Heading
     entries: list[Entry]
-    next: int | None  # where the following entries start
 
 
 def open_transcript(ctx: Context, session: str, options: Options) -> Transcript:
@@ -77,14 +76,10 @@ def open_transcript(ctx: Context, session: str, options: Options) -> Transcript:
     return Transcript(heading, entries, partial(_image, conversation, problems), problems)
 
 
-def read_transcript(
-    ctx: Context, session: str, options: Options, *, start: int = 0, limit: int | None = None
-) -> TranscriptReport:
-    """At most `limit` entries from `start` on, in memory."""
+def read_transcript(ctx: Context, session: str, options: Options) -> TranscriptReport:
+    """All of it, in memory."""
     opened = open_transcript(ctx, session, options)
-    entries = list(islice(opened.entries, start, None if limit is None else start + limit))
-    following = start + len(entries) if next(opened.entries, None) else None
-    return TranscriptReport(opened.heading, entries, following, problems=opened.problems)
+    return TranscriptReport(opened.heading, list(opened.entries), problems=opened.problems)
 
 
 def raw_log(ctx: Context, session: str, branch_name: str, *, decoded: bool) -> tuple[Iterator[bytes], list[Problem]]:

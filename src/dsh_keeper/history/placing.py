@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -139,9 +139,16 @@ def _stage(writer: HomeWriter, placement: Placement, wanted: list[Wanted]) -> St
     with ExitStack() as files:
         logs = []
         for log in wanted:
-            body = log.lineage.chunks() if log.lineage else _local_body(placement, log.name, files)
+            body = _read_ahead(log.lineage) if log.lineage else _local_body(placement, log.name, files)
             logs.append(Log(log.name, log.header, chain(body, [log.closing])))
         return writer.stage(logs, placement.session_id)
+
+
+def _read_ahead(lineage: Lineage) -> Iterator[bytes]:
+    """A long log is opened while its earlier part is written."""
+    starts = [run[0].start for run in batches(lineage.segments, lambda segment: segment.size, 2 << 20)]
+    spans = pairwise([*starts, len(lineage)])
+    return chain.from_iterable(in_parallel(lambda span: list(lineage.chunks(*span)), spans, 1))
 
 
 def _local_body(placement: Placement, name: str, files: ExitStack) -> Iterator[bytes]:

@@ -21,9 +21,10 @@ from dsh_keeper.history.attachments import Attachment, Collector
 from dsh_keeper.history.capture import Addition, Piece
 from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import History
-from dsh_keeper.history.digests import Finding, Scan, Summary, counts_as_secret, runs
+from dsh_keeper.history.digests import Scan, Summary, runs
 from dsh_keeper.history.mapping import is_within
 from dsh_keeper.history.presence import Presence
+from dsh_keeper.history.screening import Flag, Screening
 from dsh_keeper.history.survey import Captured, OpenLog, Survey, open_log, stamp
 from dsh_keeper.history.upkeep import tidy
 from dsh_keeper.history.versions import Bases
@@ -52,12 +53,6 @@ class CapturedSession(Data):
 class Skipped(Data):
     session_id: str
     code: str
-
-
-class Flag(Data):
-    session_id: str
-    rule: str
-    line: int
 
 
 class SnapshotReport(Report):
@@ -103,7 +98,7 @@ class _Snapshot:
         )
         self.additions: deque[Addition] = deque()  # planned, and not yet concluded
         self.settled: list[tuple[LogFile, Captured]] = []
-        self.quarantined: dict[str, list[str]] = {}
+        self.screening = Screening(history, settings, self.report, force=options.force)
         self.writer: Writer | None = None
 
     def run(self) -> None:
@@ -127,6 +122,7 @@ class _Snapshot:
             places = {captured.key: captured.cwd for _, captured in self.settled}
             report.documents = side_files.capture(ctx, self.history, self.writer, bases, places, report)
             self._name_device()
+        report.flagged, report.quarantined = self.screening.flagged, list(self.screening.quarantined)
         report.packs = len(writer.written)
         if self.writer:
             bases.save()
@@ -179,7 +175,7 @@ class _Snapshot:
         for _, session in groupby(files, lambda file: (file.project, file.folder)):
             with ExitStack() as open_files:
                 additions = list(filter(None, (self._plan(file, open_files) for file in session)))
-                if additions and not self._is_quarantined(additions):
+                if additions and not self.screening.holds_back(additions, self.scan):
                     for addition in additions:
                         header = capture.new_header(self.history, self.device, addition.log)
                         if header and self.writer:
@@ -220,36 +216,6 @@ class _Snapshot:
         self.report.due_in_ms = min(wait, self.report.due_in_ms or wait)
         return True
 
-    def _is_quarantined(self, additions: list[Addition]) -> bool:
-        """Quarantine must know before anything is written, so it alone pays for a second pass."""
-        settings, session = self.settings, additions[0].log.key[0]
-        if settings.on_secret != "quarantine" or not settings.secret_scan or self.options.force:
-            return False
-        for addition in additions:
-            trial = Addition(addition.log, addition.stored)
-            for piece, content, digest in capture.examine(capture.pieces(trial, settings.max_chunk_bytes), self.scan):
-                capture.store(self.history, None, piece, content, digest)
-            if findings := self._findings(trial):
-                self.quarantined[session] = sorted({finding.rule for finding in findings})
-                self.report.quarantined.append(session)
-                advice = "Rotate the secret and capture it with `keeper snapshot --force`, or use --allow-rule"
-                self.report.add(
-                    "QUARANTINED", f"{session} is NOT captured: {_list(findings)}. {advice}.", "skip", session
-                )
-                return True
-        return False
-
-    def _findings(self, addition: Addition) -> list[Finding]:
-        if not any(digest.findings for digest, _ in addition.digests):
-            return []
-        summary = Summary()
-        summary.lines = self.history.digests.summary(addition.stored).lines
-        for digest, end in addition.digests:
-            summary.add(digest, end)
-        findings = [one for one in summary.findings if counts_as_secret(one, self.settings)]
-        self.report.flagged += (Flag(addition.log.key[0], one.rule, one.line) for one in findings)
-        return findings
-
     def _conclude(self, addition: Addition, collector: Collector) -> None:
         log, report = addition.log, self.report
         session, summary = log.key[0], Summary(from_start=not addition.stored.size)
@@ -262,9 +228,7 @@ class _Snapshot:
         if fault := addition.fault or summary.fault:
             message = f"{session} is captured, but its log is damaged: {fault.reason}. Run `keeper doctor`."
             report.add("BAD_LOG", message, "skip", session)
-        if findings := self._findings(addition):
-            message = f"{session} is captured and flagged: {_list(findings)}. `keeper secrets` lists what to rotate."
-            report.add("SECRET_FOUND", message, "note", session)
+        self.screening.flag(addition)
         if addition.segments or self.history.get(log.key) is None:
             facts = addition.segments, addition.size, addition.frames, addition.is_torn
             report.sessions.append(CapturedSession(session, log.file.name, *facts))
@@ -311,12 +275,7 @@ class _Snapshot:
             layout.session_folder(one.session_id) for one in self.report.skipped if one.code == "THROTTLED"
         )
         still = {s: rules for s, rules in device.profile().quarantined.items() if layout.session_folder(s) in undecided}
-        device.remember(quarantined=still | self.quarantined)
-
-
-def _list(findings: list[Finding]) -> str:
-    more = f" and {len(findings) - 3} more" if len(findings) > 3 else ""
-    return ", ".join(f"{finding.rule} on line {finding.line}" for finding in findings[:3]) + more
+        device.remember(quarantined=still | self.screening.quarantined)
 
 
 def _size(file: LogFile) -> int:
