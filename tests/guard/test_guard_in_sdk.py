@@ -28,10 +28,12 @@ from rig.plugin import Machine
 from rig.tokens import github_token
 from rig.waiting import until
 
+PRIVATE = {"DEPLOY_TOKEN": "/quiet-walrus", "DATABASE_URL": "postgres://app:quiet-walrus@db/app"}
+
 
 @pytest.fixture(scope="module")
 def machine(tmp_path_factory):
-    with Machine(tmp_path_factory.mktemp("guard"), settings={"capture": False}) as machine:
+    with Machine(tmp_path_factory.mktemp("guard"), settings={"capture": False}, env=PRIVATE) as machine:
         yield machine
 
 
@@ -205,6 +207,14 @@ def test_an_irreversible_command_is_denied_every_time_until_the_user_allows_it(m
     assert decided(machine, "danger", 9)[-1] == "irreversible allowed"
 
 
+def test_a_denial_tells_the_model_no_secret_of_the_host_s_environment(machine, dsh):
+    attempts = [bash(f'git push --force "${name}" main', EXPLAINED) for name in PRIVATE]
+    last = turn(dsh, "private", "Publish it.", *attempts)[-1]
+    assert len(denials(last)) == 2
+    assert decided(machine, "private", 4)
+    assert "walrus" not in str(last.body) + (machine.keeper_dir / "guard/decisions.jsonl").read_text()
+
+
 def test_a_git_discard_is_stopped_only_while_it_would_lose_work(machine, dsh):
     start = "git init repo && cd repo && echo old > a && git add a && git -c user.name=t -c user.email=t@t commit -m a"
     discard = bash("cd repo && git reset --hard && echo reset >> ../resets")
@@ -222,8 +232,9 @@ def test_a_command_that_cannot_be_checked_is_not_run(machine, dsh):
 def test_half_a_character_disarms_nothing(machine, dsh):
     kept = put(machine.cwd.parent / "halved/file")
     prose = "x" * 1999 + "😀"  # which the adapter clips in the middle
-    sent = turn(dsh, "halved", "Clean up.", bash("ls", prose), bash("rm -rf ../halved # \ud83d"))
-    assert (kept.exists(), len(denials(sent[-1]))) == (True, 1)
+    spelled = bash("""false && python -c 'import shutil; shutil.rmtree("../\\udcff")'; rm -rf ../halved""")
+    sent = turn(dsh, "halved", "Clean up.", bash("ls", prose), bash("rm -rf ../halved # \ud83d"), spelled)
+    assert (kept.exists(), len(denials(sent[-1]))) == (True, 2)
 
 
 def test_headless_gives_the_model_our_reason_where_approval_is_on_but_nobody_answers(tmp_path):

@@ -1,11 +1,15 @@
 """Verdicts that depend on real folders and repositories, and what the gates learn from a command."""
 
+import itertools
 import subprocess
 
 import pytest
 
 from dsh_keeper.guard.shell.analysis import analyse
 from dsh_keeper.guard.shell.place import Place
+from dsh_keeper.guard.shell.programs import repository as asking
+from dsh_keeper.guard.surroundings import place_of
+from dsh_keeper.settings.file import Settings
 from rig.guarded import put
 from rig.programs import require
 
@@ -67,6 +71,60 @@ def test_a_git_discard_is_irreversible_only_if_it_would_lose_something(repositor
     assert list(reasons) == stopped
     assert all(("stash@{0}" if then == "stash" else file) in reason for reason in reasons.values())
     assert (repository / ".git/index").read_bytes() == index
+
+
+@pytest.mark.parametrize(
+    ("file", "then", "command"),
+    [
+        ("src/app.py", "add .", "git reset && git checkout ."),
+        ("src/app.py", "add .", "git reset HEAD src/app.py && git checkout -- src/app.py"),
+        ("src/app.py", "add .", "git restore --staged . && git restore ."),
+        ("notes.txt", "add .", "git reset && git clean -fd"),
+        ("notes.txt", "add .", "git rm --cached notes.txt && git clean -f"),
+        ("notes.txt", None, "git add -A && git reset --hard"),
+        ("notes.txt", None, "git add notes.txt && git rm -f notes.txt"),
+        ("bin/deploy.sh", None, "git clean -fdx"),
+    ],
+)
+def test_a_discard_is_judged_by_what_really_goes_after_the_steps_before_it(repository, judge, file, then, command):
+    assert judge(command).irreversible is None
+    put(repository / file, "changed")
+    if then:
+        git(repository, *then.split())
+    assert file.partition("/")[0] in judge(command).irreversible
+
+
+def test_a_drop_after_a_pop_takes_the_stash_below(repository, judge):
+    for text, is_lost in (("older", False), ("newer", True)):
+        put(repository / "src/app.py", text)
+        git(repository, "stash")
+        assert bool(judge("git stash pop && git stash drop").irreversible) == is_lost
+
+
+def test_all_questions_to_git_share_one_time_limit(repository, judge, monkeypatch):
+    """The host takes a longer silence for a hang, and then runs the command unguarded."""
+    clock = itertools.count(step=1.1)
+    monkeypatch.setattr(asking, "monotonic", lambda: next(clock))
+    assert judge("git reset --hard").irreversible is None
+    assert "cannot be determined" in judge("git reset --hard; git clean -fd; git restore .").irreversible
+
+
+def test_a_variable_is_known_as_the_host_s_shell_has_it(tmp_path, work):
+    env = {"OUT": f"{work}/out", "KEYS_DIR": f"{work}/keys", "FLAVOUR": "debug", "UP": "../data"}
+    place = Place(work, temp=[tmp_path / "temp"], env=env)
+    stopped = [name for name in env if analyse(f'rm -rf "${name}"/*', "bash", place).irreversible]
+    assert stopped == ["KEYS_DIR", "UP"]  # the host withholds the first, which makes it the root folder
+
+
+def test_a_reason_can_be_sent_whatever_the_command_spells(judge):
+    effects = judge("""python -c 'import shutil; shutil.rmtree("/srv/\\udcff")'""")
+    assert (effects.irreversible + effects.culprit).encode().startswith(b"It recursively deletes")
+
+
+def test_a_conversation_without_a_workspace_does_not_own_the_folder_that_keeper_runs_in(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path.anchor)
+    place = place_of("", tmp_path / "dsh", tmp_path / "keeper", Settings())
+    assert "outside the workspace" in analyse("rm -rf /srv/data", "bash", place).irreversible
 
 
 def test_a_discard_where_git_cannot_answer_is_irreversible(judge):

@@ -26,8 +26,6 @@ class Action(NamedTuple):
     effects: Effects
     destructive: bool = False
     """The tool's name says that it deletes, which puts it in both gates."""
-    excused: str = ""
-    """Why the command would be irreversible but for an allow pattern."""
 
 
 def action_of(
@@ -45,11 +43,7 @@ def action_of(
         shell: Shell = "pwsh" if tool == "pwsh" or (tool != "bash" and place.windows) else "bash"
         if workdir := text_of(arguments.get("workdir")):
             cwd = place.resolve(workdir, cwd)
-        effects = analyse(command, shell, place, cwd=cwd, consult_git=consult_git)
-        if not (allow and (danger := effects.irreversible)):
-            return Action(tool, command, effects)
-        effects = analyse(command, shell, place, cwd=cwd, allow=allow, consult_git=consult_git)
-        return Action(tool, command, effects, excused="" if effects.irreversible else danger)
+        return Action(tool, command, analyse(command, shell, place, cwd=cwd, allow=allow, consult_git=consult_git))
     if tool == "run_code":
         code = text_of(arguments.get("code"))
         return Action(

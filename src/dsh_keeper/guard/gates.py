@@ -42,8 +42,8 @@ def judge(action: Action, state: State, place: Place, settings: GuardSettings) -
         asks: Outcome = "would-ask" if settings.irreversible.dry_run else "ask"
         if say("irreversible", asks, effects.irreversible, effects.culprit or ""):
             return decisions
-    elif action.excused and settings.irreversible.enabled:
-        say("irreversible", "allowed", action.excused)
+    elif effects.excused and settings.irreversible.enabled:
+        say("irreversible", "allowed", effects.excused)
     if effects.read_only:
         return decisions
     acts = action.destructive or action.tool in intent.tools

@@ -50,6 +50,7 @@ def analyse(
         deletes=_resolved(run.deletes),
         irreversible=run.irreversible,
         culprit=run.culprit,
+        excused=run.excused,
     )
 
 

@@ -22,3 +22,5 @@ class Effects(Struct, frozen=True, kw_only=True):
     """Why the command cannot be undone, as a sentence."""
     culprit: str | None = None
     """The simple command at fault, which is the text that an allow pattern has to match."""
+    excused: str | None = None
+    """Why it would be irreversible but for an allow pattern."""

@@ -12,28 +12,19 @@ from typing import NamedTuple
 from dsh_keeper.guard.shell import targets
 from dsh_keeper.guard.shell.allowing import is_allowed
 from dsh_keeper.guard.shell.effects import Shell
+from dsh_keeper.guard.shell.environment import inherited
 from dsh_keeper.guard.shell.place import Place
-from dsh_keeper.guard.shell.words import MAX_WORDS, SOME, UNKNOWN, Words, leaf, names, shown, within_names
+from dsh_keeper.guard.shell.words import MAX_WORDS, SOME, UNKNOWN, Words, leaf, shown, within_names
 from dsh_keeper.wording import one_line
 
 MAX_STEPS = 200_000
 MAX_NESTING = 24
 MAX_CPU_SECONDS = 1.0
-_MAX_GIT_QUERIES = 16
+MAX_GIT_SECONDS = 3.0  # with the above, less than the silence that the adapter takes for a hang
 _MAX_PATH = 4096
 _NO_FILE = re.compile(r"/dev/(?:null|zero|u?random|tty|std\w+|fd/\d+)|(?i:nul:?|con)|-|")
 _OTHER_DRIVE = re.compile(r"[A-Za-z]:[^/\\]|[A-Za-z]{2,}::?[/\\]")
 _SUFFIX = re.compile(r"\.(?:exe|com|cmd|bat)$|(?<=\w)@.*")  # an extension, or the version of a package
-_NAMES = names("RANDOM USER USERNAME UID PPID BASHPID HOSTNAME COMPUTERNAME DATE TIME")
-_WINDOWS_FOLDERS = {
-    "LOCALAPPDATA": "~/AppData/Local",
-    "APPDATA": "~/AppData/Roaming",
-    "USERPROFILE": "~",
-    "HOME": "~",
-    "SYSTEMDRIVE": "C:",
-    "SYSTEMROOT": "C:/Windows",
-    "WINDIR": "C:/Windows",
-}
 
 
 class TooComplexError(Exception):
@@ -64,7 +55,7 @@ class Run:
         consult_git: bool,
     ) -> None:
         self.place = place
-        self.queries_left = _MAX_GIT_QUERIES if consult_git else 0
+        self.git_seconds_left = MAX_GIT_SECONDS if consult_git else 0.0
         self._shells, self._find_program, self._allow = shells, find_program, allow
         self.shell: Shell = "bash"
         self.cwds: Words = [place.workspace]
@@ -76,6 +67,7 @@ class Run:
         self.deletes: Words = []
         self.irreversible: str | None = None
         self.culprit: str | None = None
+        self.excused: str | None = None
         self.contents: dict[str, Words] = {}
         """What the command line itself has put into files, which it may go on to run."""
         self.moved: dict[str, str] = {}
@@ -84,7 +76,7 @@ class Run:
         self.mounts: dict[str, str] | None = None
         """Inside a new container: its folders that are this machine's."""
         self.saved: dict[str, set[str]] = {}
-        """For each folder, the kinds of uncommitted work that an earlier git command has put away."""
+        """For each folder, what earlier git commands have done with uncommitted work: put it away, staged it…"""
         self._folders: list[Words] = []
         self._commands: list[Sequence[str]] = []
         self._steps = self._nesting = 0
@@ -165,16 +157,8 @@ class Run:
                 return self.variables[spelling]
         if key == "PWD" or (key == "CD" and self.shell == "cmd"):
             return self.cwds
-        if key != "OLDPWD" and (value := self.place.env.get(key)):
-            return [value]
-        if folder := _WINDOWS_FOLDERS.get(key):
-            return [folder.replace("~", self.place.home)]
-        if key in ("TMPDIR", "TEMP", "TMP") and (key == "TMPDIR" or self.place.windows or self.shell != "bash"):
-            return [self.place.temp[0]]
-        ours = {"DSH_HOME": self.place.dsh_home, "KEEPER_DIR": self.place.keeper_dir}
-        if key in ours:
-            return [ours[key]]
-        return [SOME] if key in _NAMES else None
+        value = inherited(self.place, key, self.shell)
+        return None if value is None else [value]
 
     def resolve(self, word: str, *, follow: bool = True) -> Words:
         """Where a word may point. A result that holds UNKNOWN could be anywhere."""
@@ -264,9 +248,13 @@ class Run:
     def stop(self, reason: str) -> None:
         """Record that the current command is irreversible, unless the user allows it."""
         self.read_only = False
-        if self.irreversible or any(is_allowed(words, self._allow, self.place) for words in self._commands):
+        if self.irreversible:
             return
-        self.irreversible = one_line(shown(reason), 400)
+        reason = one_line(shown(reason), 400)
+        if any(is_allowed(words, self._allow, self.place) for words in self._commands):
+            self.excused = self.excused or reason
+            return
+        self.irreversible = reason
         self.culprit = one_line(shown(" ".join(self._commands[-1])), 1000) if self._commands else None
 
     def _on_host(self, paths: Words) -> Words:

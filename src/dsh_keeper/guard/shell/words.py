@@ -17,7 +17,8 @@ SOME = "\ue001"
 Words = list[str]
 MAX_WORDS = 256
 
-_SHOWN = str.maketrans({UNKNOWN: "…", SOME: "*"})
+# Half a character cannot be encoded, and a verdict that cannot be sent stops nothing.
+_SHOWN = {ord(UNKNOWN): "…", ord(SOME): "*", **dict.fromkeys(range(0xD800, 0xE000), "\ufffd")}
 _NOT_ASCII = re.compile(r"[^\x01-\x7f]")
 
 

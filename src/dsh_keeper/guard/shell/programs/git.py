@@ -104,13 +104,18 @@ def _discard(run: Run, paths: Words, *, staged: bool, untracked: bool = False) -
     for folder in run.cwds:
         if _is_spare(run, folder, "untracked" if untracked else "tracked"):
             continue
-        if "popped" in run.saved.get(folder, ()):
+        earlier = run.saved.get(folder, ())
+        if "popped" in earlier:
             _judge(run, ["the stash that it has just popped"], "uncommitted changes")
-        query = ["status", "--porcelain", "--ignore-submodules=dirty", "-unormal" if untracked else "-uno"]
-        status = repository.ask(run, folder, [*query, "--", *paths])
+        status = _status(run, folder, paths, untracked=untracked or (staged and "staged" in earlier))
+        columns = slice(0 if staged or "unstaged" in earlier else 1, 2)  # the index, and the working tree
         # A deleted file comes back, which loses nothing.
-        lost = status and [line[3:] for line in status if line[1] not in " D" or (staged and line[0] not in " D")]
-        _judge(run, lost, "uncommitted changes")
+        _judge(run, status and [line[3:] for line in status if line[columns].strip(" D")], "uncommitted changes")
+
+
+def _status(run: Run, folder: str, paths: Words, *, untracked: bool = False) -> Words | None:
+    query = ["status", "--porcelain", "--ignore-submodules=dirty", "-unormal" if untracked else "-uno"]
+    return repository.ask(run, folder, [*query, "--", *paths])
 
 
 def _checkout(run: Run, options: Options) -> None:
@@ -138,11 +143,22 @@ def _restore(run: Run, options: Options) -> None:
     staged = options.has("S", "staged")
     if not staged or options.has("W", "worktree"):
         _discard(run, options.operands, staged=staged)
+    else:
+        _save(run, "unstaged")
+
+
+def _reset(run: Run, options: Options) -> None:
+    if options.has("hard", "har"):
+        _discard(run, [], staged=True)
+    elif not options.has("soft"):
+        _save(run, "unstaged")
 
 
 def _when(*flags: str, with_paths: bool = False) -> Callable[[Run, Options], None]:
     def discard(run: Run, options: Options) -> None:
-        if options.has(*flags) and not options.has("cached"):
+        if options.has("cached"):
+            _save(run, "unstaged")
+        elif options.has(*flags):
             _discard(run, options.operands if with_paths else [], staged=True)
 
     return discard
@@ -151,18 +167,24 @@ def _when(*flags: str, with_paths: bool = False) -> Callable[[Run, Options], Non
 def _clean(run: Run, options: Options) -> None:
     if options.has("i", "interactive"):
         return
-    query = ["clean", "-n", "-ff", *(f"-{flag}" for flag in "dxX" if options.has(flag))]
-    query += [f"--exclude={pattern}" for pattern in options.values("e", "exclude")]
+    flags = [f"-{flag}" for flag in "dxX" if options.has(flag)]
+    rest = [*(f"--exclude={pattern}" for pattern in options.values("e", "exclude")), "--", *options.operands]
     for folder in run.cwds:
-        if not _is_spare(run, folder, "ignored" if options.has("x", "X") else "untracked"):
-            listed = repository.ask(run, folder, [*query, "--", *options.operands])
-            found = listed and [
-                line.removeprefix("Would remove ") for line in listed if line.startswith("Would remove")
-            ]
-            lost = found and [
-                path for path in found if not (options.has("x", "X") and _REGENERATED.fullmatch(leaf(path)))
-            ]
-            _judge(run, lost, "untracked files")
+        if _is_spare(run, folder, "ignored" if options.has("x", "X") else "untracked"):
+            continue
+        if options.has("x", "X"):
+            found = _cleaned(run, folder, [*flags, *rest])
+            _judge(run, found and [path for path in found if not _REGENERATED.fullmatch(leaf(path))], "untracked files")
+        if not options.has("X"):  # a folder that is not ignored is somebody's work, even if it is called `bin`
+            _judge(run, _cleaned(run, folder, [*(flag for flag in flags if flag != "-x"), *rest]), "untracked files")
+            if "unstaged" in run.saved.get(folder, ()):
+                status = _status(run, folder, options.operands)
+                _judge(run, status and [line[3:] for line in status if line[0] == "A"], "new files")
+
+
+def _cleaned(run: Run, folder: str, args: Words) -> Words | None:
+    listed = repository.ask(run, folder, ["clean", "-n", "-ff", *args])
+    return listed and [line.removeprefix("Would remove ") for line in listed if line.startswith("Would remove")]
 
 
 def _save(run: Run, *kinds: str) -> None:
@@ -178,9 +200,10 @@ def _stash(run: Run, options: Options) -> None:
             if "stashed" in saved:
                 _judge(run, ["the stash that it has just made"], "stashed work")
             elif (action == "clear" or "applied" not in saved) and not _is_spare(run, folder, "stashes"):
-                _judge(run, repository.ask(run, folder, ["stash", "list", "--format=%gd"]), "stashed work")
+                stashes = repository.ask(run, folder, ["stash", "list", "--format=%gd"])
+                _judge(run, stashes and stashes["popped" in saved :], "stashed work")
     elif action in ("pop", "apply"):
-        run.saved.update({folder: {"applied", *["popped"] * (action == "pop")} for folder in run.cwds})
+        run.saved.update({folder: {"popped" if action == "pop" else "applied"} for folder in run.cwds})
     elif (action == "save" or (action == "push" and not rest)) and not options.has(
         "k", "keep-index", "p", "S", "staged"
     ):
@@ -203,6 +226,8 @@ def _clone(run: Run, options: Options) -> None:
 
 
 def _add(run: Run, options: Options) -> None:
+    if not options.has("u", "update"):
+        _save(run, "staged")
     if options.operands == ["."] or (options.has("A", "all") and not options.operands):
         _save(run, "added")
 
@@ -236,7 +261,7 @@ def _push(run: Run, options: Options) -> None:
 _CHANGES: dict[str, Callable[[Run, Options], None]] = {
     "checkout": _checkout,
     "restore": _restore,
-    "reset": _when("hard", "har"),
+    "reset": _reset,
     "switch": _when("f", "force", "discard-changes"),
     "read-tree": _when("reset"),
     "checkout-index": _when("f", "force", with_paths=True),

@@ -5,37 +5,35 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from time import monotonic
 
 from dsh_keeper.guard.shell.run import Run
 from dsh_keeper.guard.shell.words import SOME, UNKNOWN
 
-TIMEOUT_SECONDS = 3
 _INERT = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.quotePath=false", "protocol.allow=never")
 
 
 def ask(run: Run, folder: str, args: Sequence[str]) -> list[str] | None:
     """The lines that a query prints, or None if the repository cannot be asked."""
     unclear = any(mark in word for word in (folder, *args) for mark in (UNKNOWN, SOME, "\0"))
-    if unclear or not run.queries_left or not run.place.exists(folder):
+    if unclear or run.irreversible or not run.place.exists(folder):
         return None
-    run.queries_left -= 1
     settings = list(_INERT)
     if args[0] == "status":  # comparing a file's content would start the repository's filters
-        configured = _git(folder, ["config", "--list", "--name-only"], settings)
+        configured = _git(run, folder, ["config", "--list", "--name-only"], settings)
         if configured is None or any("=" in name for name in configured):
-            run.queries_left = 0
             return None
         filters = {name.rpartition(".")[0] for name in configured if re.match(r"filter\..+\.", name)}
         settings += [f"{name}.{key}" for name in filters for key in ("clean=", "process=", "required=false")]
-    answer = _git(folder, args, settings)
-    if answer is None:
-        run.queries_left = 0  # a slow repository costs one timeout, not one for each discard
-    return answer
+    return _git(run, folder, args, settings)
 
 
-def _git(folder: str, args: Sequence[str], settings: list[str]) -> list[str] | None:
+def _git(run: Run, folder: str, args: Sequence[str], settings: list[str]) -> list[str] | None:
+    if run.git_seconds_left <= 0:
+        return None
     import shutil
     import subprocess
+    from tempfile import TemporaryFile
 
     program = shutil.which("git")
     if not program or not os.path.isabs(program):  # Windows would also look in the current folder
@@ -43,16 +41,23 @@ def _git(folder: str, args: Sequence[str], settings: list[str]) -> list[str] | N
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
     options = [word for setting in settings for word in ("-c", setting)]
+    started = monotonic()
     try:
-        done = subprocess.run(
-            [program, *options, "-C", folder, *args],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=env,
-            timeout=TIMEOUT_SECONDS,
-            check=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
+        # On Windows git is a launcher, whose child would hold a pipe open past the time limit.
+        with TemporaryFile() as output:
+            subprocess.run(
+                [program, *options, "-C", folder, *args],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.DEVNULL,
+                env=env,
+                timeout=run.git_seconds_left,
+                check=True,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+            output.seek(0)
+            return output.read().decode(errors="replace").splitlines()
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
-    return done.stdout.decode(errors="replace").splitlines()
+    finally:
+        run.git_seconds_left -= monotonic() - started
