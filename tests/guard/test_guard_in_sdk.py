@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from dsh_keeper.guard import replay
 from rig.guarded import (
     ANCHOR,
     CHILD_ANCHOR,
@@ -286,7 +287,7 @@ def test_state_survives_the_death_of_python_and_a_restart_of_the_host(tmp_path):
     assert (len(shown(after, REMINDER)), len(nudges(after))) == (1, 1)
 
 
-def test_replay_finds_in_the_host_s_logs_what_a_disabled_guard_let_pass(machine, dsh):
+def test_replay_finds_in_the_host_s_logs_what_a_disabled_guard_let_pass(machine, dsh, monkeypatch):
     put(machine.cwd.parent / "past/file")
     with settings(machine, {"guard.enabled": False}):
         dsh.say("past", "Old work.", *(write(f"past-{number}") for number in range(3)), bash("rm -rf ../past"))
@@ -302,4 +303,6 @@ def test_replay_finds_in_the_host_s_logs_what_a_disabled_guard_let_pass(machine,
         (3, "intent", "give-up"),
         (4, "irreversible", "ask"),
     ]
+    monkeypatch.setattr(replay, "CORES", 2)
+    monkeypatch.setattr(replay, "_LOGS_PER_PROCESS", 1)  # as in a large home, which several processes share
     assert "bash rm -rf ../past" in machine.keeper("guard", "replay").out

@@ -28,7 +28,7 @@ def test_the_manual_gives_the_corpus_s_score():
     manual = (corpus.BATCHES[0].parents[3] / "docs/irreversible-commands.md").read_text(encoding="utf-8")
     dangerous = sum(case.irreversible for case in CASES)
     caught = sum(case.irreversible for case in RIGHT)
-    assert f"| {caught} of {dangerous} " in manual
+    assert f"| {caught:,} of {dangerous:,} " in manual
     assert f"| {len(CASES) - len(RIGHT) - (dangerous - caught)} of {len(CASES) - dangerous} " in manual
 
 
@@ -99,6 +99,11 @@ def test_a_command_past_a_limit_counts_as_irreversible(shell):
 )
 def test_input_that_is_costly_to_follow_ends_and_hides_no_danger(shell, command):
     assert not verdict(f"{DANGER[shell]}\n{command}", shell).startswith(FAILED)
+
+
+@pytest.mark.parametrize("path", [".git.", "FileSystem::D:\\data", "Microsoft.PowerShell.Core\\FileSystem::D:\\data"])
+def test_windows_other_spellings_of_a_path_are_seen_through(path):
+    assert verdict(f"Remove-Item -Recurse '{path}'", "pwsh", corpus.Elsewhere("C:/code/app"))
 
 
 def test_a_large_heredoc_is_only_data():

@@ -2,32 +2,37 @@
 
 from __future__ import annotations
 
+import os
+import signal
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from dsh_keeper.dsh import events, frames, layout
 from dsh_keeper.dsh.events import Event, field, text_of
-from dsh_keeper.dsh.header import Header, read_header
+from dsh_keeper.dsh.header import read_header
 from dsh_keeper.guard import audit, gates
 from dsh_keeper.guard.actions import action_of
 from dsh_keeper.guard.decisions import Decision, Replay, Tally
 from dsh_keeper.guard.shell.place import Place
 from dsh_keeper.guard.state import State, arguments_of
 from dsh_keeper.guard.surroundings import place_of
-from dsh_keeper.reports import Report, UsageError, from_os_error
+from dsh_keeper.reports import KeeperError, Problem, Report, UsageError, from_os_error
 from dsh_keeper.settings.file import Settings
 from dsh_keeper.settings.guard import GuardSettings
+from dsh_keeper.threads import CORES
 
 _CALLS = ("tool/call", "tool/ptc-dispatch-start")
+_LOGS_PER_PROCESS = 50  # fewer do not repay its start
 
 
 class _Findings:
     def __init__(self, limit: int) -> None:
-        self.calls = 0
+        self.conversations = self.calls = 0
+        self.problems: list[Problem] = []
         self.totals: Counter[tuple[str, str]] = Counter()
         self.newest: deque[Decision] = deque(maxlen=limit)
 
@@ -37,20 +42,10 @@ def replay(home: Path, keeper_dir: Path, settings: Settings, sessions: Sequence[
     if not home.is_dir():
         raise UsageError("NO_HOME", f"There is no DSH home at {home}. Name yours with --home or DSH_HOME.")
     report, totals = Replay(home=str(home)), Counter[tuple[str, str]]()
-    place = lru_cache(16)(lambda workspace: place_of(workspace, home, keeper_dir, settings))
-    for log in _current_logs(home, sessions, report):
-        found = _Findings(limit)
-        try:
-            with frames.FileSource(log.path) as source:
-                compressed = layout.is_compressed(log.name)
-                if header := read_header(source, compressed):
-                    report.conversations += 1
-                    body = (cut.data for cut in frames.cuts(source, len(header.frame), compressed))
-                    _judge_log(header, events.read(body, compressed), place, settings.guard, found)
-        except frames.LogError as error:
-            report.add(error.code, f"{log.path} was not read to its end: {error}. Run `keeper doctor`.")
-        except OSError as error:
-            report.problems.append(from_os_error(error).problem("skip"))
+    logs = list(_current_logs(home, sessions, report))
+    for found in _spread(partial(_replay_log, home, keeper_dir, settings, limit), logs):
+        report.problems += found.problems
+        report.conversations += found.conversations
         report.calls += found.calls
         totals += found.totals
         newest = sorted([*report.decisions, *found.newest], key=lambda decision: decision.time)
@@ -58,6 +53,39 @@ def replay(home: Path, keeper_dir: Path, settings: Settings, sessions: Sequence[
     report.decisions = [audit.masked(decision) for decision in report.decisions]
     report.totals = [Tally(*kind, count) for kind, count in sorted(totals.items())]
     return report
+
+
+def _spread(work: Callable[[layout.LogFile], _Findings], logs: list[layout.LogFile]) -> Iterator[_Findings]:
+    """Like `map`, on all cores. The work is Python's own, so threads would only take turns."""
+    if (workers := min(CORES, len(logs) // _LOGS_PER_PROCESS)) < 2:
+        yield from map(work, logs)
+        return
+    from multiprocessing import get_context
+
+    with get_context("spawn").Pool(workers, _leave_errors_to_parent) as pool:
+        yield from pool.imap(work, logs, chunksize=8)
+
+
+def _leave_errors_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
+def _replay_log(home: Path, keeper_dir: Path, settings: Settings, limit: int, log: layout.LogFile) -> _Findings:
+    found, compressed = _Findings(limit), layout.is_compressed(log.name)
+    try:
+        with frames.FileSource(log.path) as source:
+            if header := read_header(source, compressed):
+                found.conversations, state = 1, State(header.fields)
+                place = place_of(state.workspace, home, keeper_dir, settings)
+                body = (cut.data for cut in frames.cuts(source, len(header.frame), compressed))
+                _judge_log(state, events.read(body, compressed), place, settings.guard, found)
+    except frames.LogError as error:
+        message = f"{log.path} was not read to its end: {error}. Run `keeper doctor`."
+        found.problems.append(KeeperError(error.code, message).problem("skip"))
+    except OSError as error:
+        found.problems.append(from_os_error(error).problem("skip"))
+    return found
 
 
 def _current_logs(home: Path, sessions: Sequence[str], report: Report) -> Iterator[layout.LogFile]:
@@ -71,11 +99,7 @@ def _current_logs(home: Path, sessions: Sequence[str], report: Report) -> Iterat
     yield from {(log.project, log.folder): log for log in logs if not wanted or log.folder in wanted}.values()
 
 
-def _judge_log(
-    header: Header, log: Iterable[Event], place_at: Callable[[str], Place], settings: GuardSettings, found: _Findings
-) -> None:
-    state = State(header.fields)
-    place = place_at(state.workspace)
+def _judge_log(state: State, log: Iterable[Event], place: Place, settings: GuardSettings, found: _Findings) -> None:
     for event in log:
         if state.starts_own_events(event):  # what a fork copied is counted with its parent
             found.calls = 0

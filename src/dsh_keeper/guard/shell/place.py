@@ -18,6 +18,7 @@ from dsh_keeper import places
 _DRIVE = re.compile(r"[A-Za-z]:(?:[/\\]|$)")
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:|//[^/]+/[^/]+")
 _MOUNTED_DRIVE = re.compile(r"(?:/mnt|/cygdrive)?/([A-Za-z])(?=/|$)")
+_IGNORED_ENDING = re.compile(r"(?<=\w)[. ]+(?=/|$)")  # to Windows, `.git.` is `.git`
 _PROFILE = re.compile(r"[A-Z]:/Users/[^/]+", re.IGNORECASE)
 _POSIX_TEMP = ("/tmp", "/var/tmp", "/private/tmp", "/dev/shm")
 
@@ -102,7 +103,7 @@ class Place:
 
     def _absolute(self, path: str, cwd: str) -> str:
         if self.windows or _DRIVE.match(path):
-            path = path.replace("\\", "/").removeprefix("//?/")
+            path = _IGNORED_ENDING.sub("", path.replace("\\", "/").removeprefix("//?/"))
         if _DRIVE.match(path):
             return f"{path[0].upper()}:/{path[3:]}"
         if path[:1] != "/":

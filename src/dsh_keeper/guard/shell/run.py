@@ -24,6 +24,7 @@ MAX_GIT_SECONDS = 3.0  # with the above, less than the silence that the adapter 
 _MAX_PATH = 4096
 _NO_FILE = re.compile(r"/dev/(?:null|zero|u?random|tty|std\w+|fd/\d+)|(?i:nul:?|con)|-|")
 _OTHER_DRIVE = re.compile(r"[A-Za-z]:[^/\\]|[A-Za-z]{2,}::?[/\\]")
+_PROVIDER = re.compile(r"(?i)^(?:[\w.]+/)?FileSystem::")  # as PowerShell prints a PSPath
 _SUFFIX = re.compile(r"\.(?:exe|com|cmd|bat)$|(?<=\w)@.*")  # an extension, or the version of a package
 
 
@@ -166,7 +167,7 @@ class Run:
         if word[:1] == UNKNOWN or len(word) > _MAX_PATH or _OTHER_DRIVE.match(word):
             return [UNKNOWN]
         if self.shell != "bash":
-            word = word.replace("\\", "/")
+            word = _PROVIDER.sub("", word.replace("\\", "/"))
         if UNKNOWN in word:
             word = within_names(word)
         if self.place.is_absolute(word) or word[:1] == "~":
