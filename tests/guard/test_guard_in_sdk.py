@@ -216,6 +216,16 @@ def test_a_denial_tells_the_model_no_secret_of_the_host_s_environment(machine, d
     assert "walrus" not in str(last.body) + (machine.keeper_dir / "guard/decisions.jsonl").read_text()
 
 
+def test_the_file_tools_cannot_overwrite_the_vault_unasked(machine, dsh):
+    kept = put(machine.keeper_dir / "kept", "old")
+    attempt = (read(kept, EXPLAINED), write(kept))
+    (denial,) = denials(turn(dsh, "editor", "Repair the vault.", *attempt)[-1])
+    assert (kept.read_text(), f"`write {kept.as_posix()}`" in denial) == ("old", True)
+    with settings(machine, {"guard.irreversible.allow": [f"write {kept.as_posix()}"]}):
+        dsh.say("editor", "I allowed that file.", *attempt)
+    assert kept.read_text() == "new\n"
+
+
 def test_a_git_discard_is_stopped_only_while_it_would_lose_work(machine, dsh):
     start = "git init repo && cd repo && echo old > a && git add a && git -c user.name=t -c user.email=t@t commit -m a"
     discard = bash("cd repo && git reset --hard && echo reset >> ../resets")

@@ -7,12 +7,18 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from dsh_keeper.dsh.events import text_of
+from dsh_keeper.guard.shell.allowing import is_allowed
 from dsh_keeper.guard.shell.analysis import analyse
 from dsh_keeper.guard.shell.effects import Effects, Shell
 from dsh_keeper.guard.shell.place import Place
+from dsh_keeper.guard.shell.targets import protected
+from dsh_keeper.guard.shell.words import shown
 
 _DESTRUCTIVE = frozenset(("delete", "remove", "trash", "unlink", "purge", "wipe"))
+_EDITORS = ("write", "edit", "str_replace_editor")
 _PATH_WORDS = frozenset(("path", "paths", "file", "files", "filename", "dir", "directory", "folder", "target"))
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # A program that names none of these acts only through tools, and each of those calls is judged by itself.
@@ -53,11 +59,23 @@ def action_of(
     subject = ", ".join(named)
     if not _DESTRUCTIVE.isdisjoint(_words(tool)):
         deletes = tuple(place.resolve(path, cwd, follow=False) for path in named)
-        return Action(tool, subject, Effects(read_only=False, deletes=deletes), destructive=True)
+        return Action(tool, subject, _checked(tool, Effects(read_only=False, deletes=deletes), place, allow), True)
     paths = tuple(place.resolve(path, cwd) for path in named)
     if tool == "read" or (tool == "str_replace_editor" and arguments.get("command") == "view"):
         return Action(tool, subject, Effects(read_only=True, reads=paths))
-    return Action(tool, subject, Effects(read_only=False, writes=paths))
+    effects = Effects(read_only=False, writes=paths)
+    return Action(tool, subject, _checked(tool, effects, place, allow) if tool in _EDITORS else effects)
+
+
+def _checked(tool: str, effects: Effects, place: Place, allow: tuple[str, ...]) -> Effects:
+    """A tool can destroy DSH's sessions, the vault or its key as well as a command can."""
+    for path in (*effects.writes, *effects.deletes):
+        if label := protected(place, path, recursive=bool(effects.deletes)):
+            reason = shown(f"It {'deletes' if effects.deletes else 'overwrites'} {path}, and with it {label}.")
+            if not is_allowed([tool, path], allow, place):
+                return replace(effects, irreversible=reason, culprit=shown(f"{tool} {path}"))
+            effects = replace(effects, excused=reason)
+    return effects
 
 
 @lru_cache(64)
