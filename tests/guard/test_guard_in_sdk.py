@@ -24,7 +24,7 @@ from rig.guarded import (
     turn,
     write,
 )
-from rig.model import Reply, tool
+from rig.model import Call, Reply, tool
 from rig.plugin import Machine
 from rig.tokens import github_token
 from rig.waiting import until
@@ -275,6 +275,21 @@ def test_calls_inside_a_program_are_judged_one_by_one(tmp_path):
     assert (nudges(last), len(denials(last))) == ([], 1)
     assert (machine.home / "skills/new/SKILL.md").exists()
     assert kept.exists()
+
+
+def test_a_shell_that_lasts_between_calls_is_judged_where_they_left_it(tmp_path):
+    kept, build = put(tmp_path / "albums/build/cat.jpg"), put(tmp_path / "project/build/out.o")
+    commands = ("cd ../albums", "rm -rf build", "exit", "rm -rf build")
+    with Machine(tmp_path, settings={"capture": False}) as machine, machine.sdk(profile="sdk-minimal") as dsh:
+        sent = turn(
+            dsh,
+            "minimal",
+            "Tidy up.",
+            Reply(EXPLAINED, calls=tuple(Call("bash", {"command": each}) for each in commands)),
+        )
+    (denial,) = denials(sent[-1])
+    assert kept.parent.as_posix() in denial
+    assert (kept.exists(), build.exists()) == (True, False)
 
 
 def test_state_survives_the_death_of_python_and_a_restart_of_the_host(tmp_path):

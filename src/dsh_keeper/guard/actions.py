@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -40,6 +40,7 @@ def action_of(
     cwd: str,
     place: Place,
     *,
+    also_in: Sequence[str] = (),
     allow: tuple[str, ...] = (),
     consult_git: bool = False,
 ) -> Action:
@@ -49,7 +50,8 @@ def action_of(
         shell: Shell = "pwsh" if tool == "pwsh" or (tool != "bash" and place.windows) else "bash"
         if workdir := text_of(arguments.get("workdir")):
             cwd = place.resolve(workdir, cwd)
-        return Action(tool, command, analyse(command, shell, place, cwd=cwd, allow=allow, consult_git=consult_git))
+        effects = analyse(command, shell, place, cwds=[cwd, *also_in], allow=allow, consult_git=consult_git)
+        return Action(tool, command, effects)
     if tool == "run_code":
         code = text_of(arguments.get("code"))
         return Action(

@@ -112,7 +112,8 @@ def _judge_log(state: State, log: Iterable[Event], place: Place, settings: Guard
         if event["type"] in _CALLS:
             found.calls += 1
             tool, arguments = text_of(field(event, "data", "name")), arguments_of(event.get("data"))
-            action = action_of(tool, arguments, state.cwd, place, allow=settings.irreversible.allow)
+            also_in = state.trails.folders(tool, arguments, place)
+            action = action_of(tool, arguments, state.cwd, place, also_in=also_in, allow=settings.irreversible.allow)
             decisions = gates.judge(action, state, place, settings)
         time = event.get("time")
         for decision in filter(None, decisions):

@@ -16,6 +16,7 @@ from msgspec import Struct
 from dsh_keeper.dsh.documents import folder_name
 from dsh_keeper.dsh.events import Event, field, text_of
 from dsh_keeper.guard.continuations import is_continuation
+from dsh_keeper.guard.trails import Trails
 
 SOURCE = "dsh-keeper"
 # The reply to `/keeper pin` is all that the host logs of it. No other reply has either of these for a first line.
@@ -74,6 +75,7 @@ class State:
         """Whether a call has named the documents' folder since the last compaction."""
         self.looks: dict[int, list[Look]] = {}
         """By the number of the event that showed them to the model."""
+        self.trails = Trails()
         self._calls: dict[str, tuple[str, Mapping[str, Any]]] = {}
         self._nested: dict[str, list[Look]] = {}
         self._command: Any = None
@@ -107,6 +109,8 @@ class State:
                 self.turn, self.step, self.turn_started = _number(field(data, "turn")), 0, time
                 for per_turn in (self.marks, self.prose, self._calls, self._nested):
                     per_turn.clear()
+            case "session/end-seed":  # the conversation was opened anew, and so are its shells
+                self.trails = Trails()
             case "turn/end":
                 self.last_turn = (self.turn_started, time, self.step)
             case "step/start":
@@ -177,9 +181,11 @@ class State:
     def _on_outcome(self, call: tuple[str, Mapping[str, Any]], outcome: Any, error: Any) -> list[Look]:
         if field(error, "name") == SOURCE:
             self.marks.add(Mark(text_of(error.get("code")), "deny", text_of(error.get("reason")), self.step))
-        if call[0] not in _LOOKING_TOOLS or field(outcome, "isError"):
+        if field(outcome, "isError"):
             return []
-        return [Look(*call, self.cwd, "".join(_texts(outcome)[-1:])[-200:])]
+        ending = "".join(_texts(outcome)[-1:])[-200:]
+        self.trails.note(*call, self.cwd, ending)
+        return [Look(*call, self.cwd, ending)] if call[0] in _LOOKING_TOOLS else []
 
     def _forget(self, replacement: Event) -> None:
         """Compaction and pruning take events out of the model's view."""

@@ -121,7 +121,13 @@ class Guard:
         place, irreversible = self._place(state.workspace, settings), settings.guard.irreversible
         arguments = update.arguments if isinstance(update.arguments, dict) else {}
         action = action_of(
-            update.tool, arguments, state.cwd, place, allow=irreversible.allow, consult_git=irreversible.enabled
+            update.tool,
+            arguments,
+            state.cwd,
+            place,
+            also_in=state.trails.folders(update.tool, arguments, place),
+            allow=irreversible.allow,
+            consult_git=irreversible.enabled,
         )
         self.counters.count_call(reads=bool(action.effects.reads))
         decisions = gates.judge(action, state, place, settings.guard)

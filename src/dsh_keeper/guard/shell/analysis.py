@@ -22,19 +22,18 @@ def analyse(
     shell: Shell,
     place: Place,
     *,
-    cwd: str | None = None,
+    cwds: Sequence[str] = (),
     allow: Sequence[str] = (),
     consult_git: bool = True,
 ) -> Effects:
     """Work out what a command would do. None of it is run.
 
-    `cwd` is where it starts, if not in the workspace. Without `consult_git` no repository is asked what a discard
+    `cwds` are where it may start, if not in the workspace. Without `consult_git` no repository is asked what a discard
     would lose, so that each counts as irreversible. So does a command on which the analysis gives up or fails.
     """
     run = Run(place, _SHELLS, find_program, allow, consult_git)
     try:
-        if cwd:
-            run.cwds = [place.resolve(cwd)]
+        run.cwds = list(dict.fromkeys(map(place.resolve, cwds))) or run.cwds
         if len(command) > MAX_CHARACTERS:
             raise TooComplexError
         run.script(shell, command)
@@ -48,6 +47,7 @@ def analyse(
         reads=_resolved(run.reads),
         writes=_resolved(run.writes),
         deletes=_resolved(run.deletes),
+        cwds=tuple(run.last_cwds),
         irreversible=run.irreversible,
         culprit=run.culprit,
         excused=run.excused,

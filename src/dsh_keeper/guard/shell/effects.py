@@ -18,6 +18,8 @@ class Effects(Struct, frozen=True, kw_only=True):
     """The files that it prints whole."""
     writes: tuple[str, ...] = ()
     deletes: tuple[str, ...] = ()
+    cwds: tuple[str, ...] = ()
+    """Where it may leave its shell."""
     irreversible: str | None = None
     """Why the command cannot be undone, as a sentence."""
     culprit: str | None = None

@@ -60,6 +60,8 @@ class Run:
         self._shells, self._find_program, self._allow = shells, find_program, allow
         self.shell: Shell = "bash"
         self.cwds: Words = [place.workspace]
+        self.last_cwds: Words = []
+        """Those of the shell that ended last, which in the end is the outermost."""
         self.variables: dict[str, Words] = {}
         """Environment variables go by their name, and those of one shell by `$` and their name."""
         self.read_only = True
@@ -96,7 +98,9 @@ class Run:
         with self.subshell(), self.nested(len(source)):
             self.shell, self._commands = shell, []
             self.variables = {name: value for name, value in self.variables.items() if name[:1] != "$"}
-            return self._shells[shell](self, source, list(args), list(stdin))
+            output = self._shells[shell](self, source, list(args), list(stdin))
+            self.last_cwds = self.cwds
+            return output
 
     def call(self, words: Sequence[str], stdin: Sequence[str] = ()) -> Words:
         """Run a program."""
