@@ -94,6 +94,11 @@ def test_a_discard_is_judged_by_what_really_goes_after_the_steps_before_it(repos
     assert file.partition("/")[0] in judge(command).irreversible
 
 
+def test_what_is_committed_on_the_way_is_not_lost(repository, judge):
+    put(repository / "notes.txt")
+    assert judge("git add notes.txt && git commit -m Notes && git reset --hard").irreversible is None
+
+
 def test_a_drop_after_a_pop_takes_the_stash_below(repository, judge):
     for text, is_lost in (("older", False), ("newer", True)):
         put(repository / "src/app.py", text)

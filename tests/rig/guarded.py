@@ -1,6 +1,7 @@
 """Scripts for the guard's tests, and reading what the guard did from what the model received."""
 
 import json
+from contextlib import contextmanager
 
 from rig.model import tool
 
@@ -25,6 +26,15 @@ def put(path, text="one\ntwo\nthree\n"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
     return path
+
+
+@contextmanager
+def settings(machine, changes):
+    machine.configure(changes)
+    try:
+        yield
+    finally:
+        machine.configure(dict.fromkeys(changes))
 
 
 def turn(host, session, prompt, *replies):

@@ -233,6 +233,8 @@ def _add(run: Run, options: Options) -> None:
 
 
 def _commit(run: Run, options: Options) -> None:
+    for folder in run.cwds:
+        run.saved.get(folder, set()).discard("staged")
     if all("added" in run.saved.get(folder, ()) for folder in run.cwds):
         _save(run, "tracked", "untracked")
     elif options.has("a", "all"):
