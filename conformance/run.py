@@ -46,13 +46,13 @@ def restores_byte_for_byte(trial):
 
 
 def detects_an_altered_object(trial):
-    for pack in sorted(trial.vault.glob("*/packs/*.pack")):
-        good = pack.read_bytes()
-        at = len(good) // 2
-        pack.write_bytes(good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :])
-        if trial.succeeds("verify"):
-            return False
-        pack.write_bytes(good)
+    for file in sorted(path for path in trial.vault.rglob("*") if path.is_file()):
+        good = file.read_bytes()
+        for at in (len(good) // 2, len(good) - 6):
+            file.write_bytes(good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :])
+            if trial.succeeds("verify"):
+                return False
+        file.write_bytes(good)
     return trial.succeeds("verify")
 
 

@@ -83,7 +83,7 @@ def test_verify_says_so_or_it_is_harmless_and_restore_writes_no_wrong_byte(a, tm
             assert all(a.files()[name] == data for name, data in got.items() if "attachments" in name), change
             assert restored.code != 0 or got == a.files(), change
             if verified.code == 0:
-                assert spoil is doubles, change
+                assert spoil is doubles or files_of(a.store) == good, change
                 assert (got, a.keeper("key", "list", env=KNOWN).code) == (a.files(), 0), change
             else:
                 assert json.loads(verified.out)["problems"], change

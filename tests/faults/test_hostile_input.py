@@ -59,9 +59,9 @@ def test_no_name_in_a_log_or_a_vault_leaves_its_folder(a, tmp_path, name):
 @pytest.mark.parametrize("cost", [{"memoryKib": 1 << 30}, {"passes": 10**6}, {"lanes": 10**4}])
 def test_a_slot_cannot_ask_for_unbounded_work(a, cost):
     a.report("init", env=KNOWN)
-    (path,) = a.store.glob("*/keys/*.json")
-    slot = json.loads(path.read_bytes())
-    path.write_text(json.dumps(slot | {"argon2id": slot["argon2id"] | cost}))
+    for path in a.store.glob("*/keys/*.json"):
+        slot = json.loads(path.read_bytes())
+        path.write_text(json.dumps(slot | {"argon2id": slot["argon2id"] | cost}))
     (problem,) = a.report("verify", env=KNOWN, exits=1)["problems"]
     assert (problem["code"], next(iter(cost)) in problem["message"]) == ("BAD_SLOT", True)
 

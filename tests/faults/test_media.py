@@ -15,6 +15,7 @@ import pytest
 
 from dsh_keeper.dsh import layout
 from dsh_keeper.storage import server
+from dsh_keeper.storage.folder import FolderStore
 from dsh_keeper.storage.store import open_store
 from dsh_keeper.threads import in_parallel
 from dsh_keeper.vault import pack
@@ -85,14 +86,28 @@ def test_a_stick_that_is_pulled_out_midway_is_not_recreated_and_resumes(a, b, tm
 def test_a_placeholder_that_cannot_be_fetched_is_named_and_the_rest_restores(a, b):
     a.start("here", "one"), a.report("snapshot", env=KNOWN)
     a.start("offline", "two"), a.report("snapshot", env=KNOWN)
-    offline, read = a.packs()[-1].name, type(open_store(a.store)).read
+    offline, read = a.packs()[-1].name, FolderStore.read
 
     def fetch(store, name, *span):
         return (refuse(errno.ETIMEDOUT) if offline in name else read)(store, name, *span)
 
-    with mock.patch.object(type(open_store(a.store)), "read", fetch):
+    with mock.patch.object(FolderStore, "read", fetch):
         assert offline in b.report("restore", "--store", a.store, env=KNOWN, exits=1)["problems"][0]["message"]
     assert b.sessions() == ["here"]
+
+
+def test_a_bad_sector_is_damage_that_repair_heals(a):
+    a.start("s", "one"), a.report("snapshot")
+    bad, read = a.packs()[-1], FolderStore.read
+    inode, sector = bad.stat().st_ino, bad.stat().st_size // 2
+
+    def scratched(store, name, offset, size):
+        is_hit = bad.name in name and bad.stat().st_ino == inode and offset <= sector < offset + size
+        return (refuse(errno.EIO) if is_hit else read)(store, name, offset, size)
+
+    with mock.patch.object(FolderStore, "read", scratched), mock.patch.object(pack, "_FIRST_READ", 28):
+        assert codes(a.report("verify", exits=1)) == {"PIECE_DAMAGED"}
+        assert a.report("repair")["healed"] == [bad.name]
 
 
 @pytest.mark.parametrize("years", [-20, 20])

@@ -7,10 +7,12 @@ import pytest
 from dsh_keeper.history.context import Context
 from dsh_keeper.history.init import init
 from dsh_keeper.reports import UsageError
-from dsh_keeper.vault import slots
+from dsh_keeper.vault import lifecycle, slots
+from dsh_keeper.vault.catalogue import Catalogue
+from dsh_keeper.vault.records import SlotRemoval
 from rig.cli import codes
 from rig.device import KNOWN, NEW, PASSPHRASE
-from rig.logs import files_of
+from rig.logs import files_of, flip
 
 OTHER = "quite another phrase"
 
@@ -130,3 +132,67 @@ def test_rotation_locks_out_every_old_key_and_loses_no_turn(a, b, c, tmp_path):
     a.wipe()
     a.report("sync")
     assert a.sessions() == ["pushed", "s", "unpushed"]
+
+
+@pytest.mark.parametrize("name", ["keys/????????????????.json", "keys/*.copy.json", "vault.json"])
+def test_a_flipped_bit_in_a_small_file_loses_nothing(a, name):
+    a.start("s", "one"), a.report("snapshot")
+    before, (path,) = a.files(), a.store.glob(f"*/{name}")
+    flip(path, 14 if name == "vault.json" else -9)
+    a.report("verify", exits=1)
+    a.wipe(), a.report("restore"), a.report("repair"), a.report("verify")
+    assert a.files() == before
+
+
+def test_removals_that_cancel_out_bring_back_no_earlier_key():
+    def removed(*pairs):
+        return Catalogue([SlotRemoval("device", 1, slot, survivor) for slot, survivor in pairs]).removed_slots
+
+    assert removed("sa", "ab", "ba") == {"s"}
+    assert removed("ab", "ba", "bc") == {"a", "b"}
+
+
+def test_a_key_whose_record_is_lost_keeps_working(a):
+    a.report("init"), a.report("key", "add", env=NEW)
+    a.packs()[-1].unlink()
+    a.report("key", "add", env={"KEEPER_NEW_PASSPHRASE": OTHER})
+    a.report("repair", exits=3)
+    assert "recovered" in [key["label"] for key in a.report("key", "list", env=KNOWN)["keys"]]
+
+
+def test_a_revoked_key_cannot_add_to_the_vault_or_come_back_with_a_join(a, b, c, tmp_path):
+    cloud, new = tmp_path / "cloud", {"KEEPER_NEW_PASSPHRASE": OTHER}
+    a.start("s", "one"), a.report("sync", cloud, env=NEW), b.report("sync", cloud, env=KNOWN)
+    a.report("key", "rotate", env=new)
+    before = a.files()
+    b.say("s", "from the thief"), b.report("snapshot")
+    shutil.copytree(b.store, cloud, dirs_exist_ok=True)
+    assert "REVOKED_COPY" in codes(a.report("sync"))
+    assert a.files() == before
+    c.report("init", env=KNOWN)
+    assert "KEY_CHANGED" in codes(c.report("sync", cloud, env=KNOWN | new))
+    assert [opens(c, one, "--store", cloud) for one in (PASSPHRASE, OTHER)] == [False, True]
+
+
+def test_a_machines_own_forget_survives_its_joining_a_rotated_vault(a, b, tmp_path):
+    a.start("s", "one"), a.report("sync", tmp_path / "cloud", env=NEW), b.report("sync", tmp_path / "cloud", env=KNOWN)
+    b.report("forget", "s", "--yes")
+    a.report("key", "rotate", env={"KEEPER_NEW_PASSPHRASE": OTHER})
+    b.report("sync", env={"KEEPER_PASSPHRASE": OTHER}), a.report("sync")
+    assert a.report("status")["forgotten"] == ["s"]
+
+
+def test_rotation_follows_the_key_file_setting_and_keeps_what_arrives_or_was_set_aside(a, b, tmp_path, monkeypatch):
+    old, make_slot = tmp_path / "old.key", lifecycle.make_slot
+    a.report("config", "set", "keyFile", old), a.report("init")
+    aside = next(a.store.iterdir()) / "damaged"
+    aside.mkdir(), (aside / "kept.pack").write_bytes(b"damaged")
+
+    def meanwhile(*arguments, **options):
+        b.start("late", "one"), b.report("snapshot", "--store", a.store, "--key-file", old)
+        return make_slot(*arguments, **options)
+
+    monkeypatch.setattr(lifecycle, "make_slot", meanwhile)
+    a.report("key", "rotate", "--new-key-file", tmp_path / "new.key")
+    assert a.report("verify")["totals"]["sessions"] == 1
+    assert [path.read_bytes() for path in a.store.glob("*/damaged/*")] == [b"damaged"]

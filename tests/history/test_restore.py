@@ -1,11 +1,14 @@
+import errno
 import json
 import os
+import subprocess
 
 import pytest
 
 from dsh_keeper.dsh import frames, locks
-from dsh_keeper.history.mapping import mapped, parse_mapping
+from dsh_keeper.history.mapping import mapped, parse_mapping, suggestion
 from dsh_keeper.reports import UsageError
+from rig import faults
 from rig.cli import codes
 from rig.device import KNOWN
 from rig.logs import Log, events_of, files_of, flip
@@ -324,3 +327,77 @@ def test_a_machines_own_workspace_list_is_added_to(a, b):
         "pinnedSessionIds": ["own", "pinned"],
     }
     assert merged["tables"]["workspaces"]["Mine"]["sessionIds"] == ["own"]
+
+
+def test_a_lone_surrogate_keeps_its_folder(a):
+    Log("s\ud83d", f"{a.project}\ud83d").say("one").write(a.home)
+    before = a.files()
+    a.report("snapshot")
+    assert a.report("restore")["created"] == []
+    a.wipe(), a.report("restore")
+    assert a.files() == before
+
+
+def test_a_move_takes_other_files_along_or_is_taken_back(a, tmp_path):
+    a.start("s", "one"), a.report("snapshot")
+    a.path("s").with_name("notes.txt").write_text("mine")
+    before, command = a.files(), ("restore", "--map", f"{a.project}={tmp_path}")
+
+    def refuse_the_new_place(name, carry_out, *paths):
+        if name == "rename" and paths[0].name == "0":
+            raise PermissionError(errno.EACCES, "Access is denied")
+        carry_out(*paths)
+
+    with faults.intercepted(refuse_the_new_place):
+        assert codes(a.report(*command, exits=3)) == {"NO_PERMISSION"}
+    assert a.files() == before
+    assert ids(a.report(*command)["relocated"]) == ["s"]
+    assert a.path("s").with_name("notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("key", ["excludeProjects", "onSecret"])
+def test_a_move_captures_nothing_that_is_kept_out(a, tmp_path, key):
+    a.start("s", "one"), a.report("snapshot")
+    a.report("config", "set", key, "quarantine" if key == "onSecret" else a.project)
+    a.say("s", "private")
+    before = files_of(a.store)
+    assert "NOT_CAPTURED" in codes(a.report("restore", "--map", f"{a.project}={tmp_path}", exits=3))
+    assert files_of(a.store) == before
+
+
+def test_the_suggested_mapping_moves_a_conversation_that_is_mapped_already(a, b):
+    Log("s", FOREIGN).say("one").write(a.home)
+    a.report("snapshot")
+    b.report("restore", "--map", f"{FOREIGN}={b.folder / 'gone'}")
+    assert ids(b.report("restore", "--map", f"{b.folder / 'gone'}={b.project}")["relocated"]) == ["s"]
+    b.report("snapshot")
+    assert b.report("inventory")["sessions"][0]["project"] == str(b.project)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the quoting is that of a POSIX shell")
+@pytest.mark.parametrize("cwd", [r"C:\my code", r"\\nas\share\p", "/a/$HOME/it's"])
+def test_the_suggested_mapping_survives_the_shell(cwd):
+    shown = subprocess.check_output(["sh", "-c", f'printf "%s\\n" {suggestion(cwd)}'], text=True)
+    assert parse_mapping(shown.splitlines()[1])[0] == cwd
+
+
+def test_where_segments_are_cut_does_not_decide_a_fork_after_a_clock_was_set_back(a, b, c):
+    log = a.start("s", "one")
+    a.report("snapshot")
+    early = log.copy(later=900_000).say("on b").write(b.home)
+    b.report("snapshot")
+    early.copy(later=-800_000).say("on b again").write(b.home)
+    log.copy(later=500_000).say("on c").write(c.home)
+    b.report("snapshot"), c.report("snapshot"), a.report("restore")
+    assert a.files() == c.files()
+
+
+def test_half_a_line_in_a_plain_log_is_damage_although_the_numbers_run_on(a):
+    log = a.start("s", "one", compressed=False)
+    good = log.bytes
+    a.report("snapshot")
+    log.opened().frames.insert(-1, log.frames[-1][:-4])
+    log.say("two").write(a.home)
+    assert codes(a.report("snapshot", exits=3)) == {"BAD_LOG"}
+    a.wipe(), a.report("restore")
+    assert a.path("s").read_bytes() == good

@@ -231,3 +231,20 @@ def test_status_says_what_is_not_protected(a, tmp_path):
     a.say("s", "three")
     a.report("snapshot")
     assert a.report("status")["unprotected"]["notYetCopied"] == ["s"]
+
+
+def test_a_quarantine_outlasts_the_option_that_made_it(a):
+    a.start("s", "one", f"use {github_token()}")
+    a.report("snapshot", "--on-secret", "quarantine", exits=3)
+    assert a.report("snapshot", exits=3)["quarantined"] == ["s"]
+    assert a.report("snapshot", "--on-secret", "flag")["chunks"] == 1
+
+
+def test_a_secret_that_the_title_cuts_short_is_masked_and_counted_once(a):
+    password = "Hu7" + github_token()[4:16]
+    a.start("url", f"connect to postgres://admin:{password}@db.internal/prod")
+    a.start("token", f"my token {github_token()}")
+    a.report("snapshot")
+    shown = "".join(a.keeper(*command).out for command in (["inventory"], ["extract", "url"], ["forget", "url"]))
+    assert password[:4] not in shown
+    assert len(a.report("secrets")["secrets"]) == 2

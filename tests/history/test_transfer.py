@@ -297,3 +297,40 @@ def test_merge_stores_shared_bytes_once_whichever_comes_first(a, b, c, tmp_path)
     assert results[0] == results[1]
     assert (results[0][0], log.bytes in results[0][2].values()) == (shared, True)
     assert (files_of(a.store), files_of(b.store)) == sources
+
+
+def test_a_wiped_home_is_refilled_although_a_part_was_restored_first(a, cloud):
+    a.start("one", "text"), a.start("two", "text"), a.report("sync", cloud, env=NEW)
+    a.wipe()
+    assert codes(a.report("status")) == {"HOME_EMPTY"}
+    a.report("restore", "--session", "one"), a.report("sync")
+    assert a.sessions() == ["one", "two"]
+
+
+def test_a_removed_remote_or_a_copy_in_the_home_is_no_copy_elsewhere(a, cloud):
+    a.start("s", "one"), a.report("sync", cloud, env=NEW)
+    a.report("remote", "remove", cloud), a.report("export", "--to", a.home / "backup")
+    assert a.report("status")["unprotected"]["onlyOnThisMachine"]
+
+
+def test_an_intact_twin_is_sent_in_place_of_a_damaged_pack(a, cloud):
+    a.start("s", "one"), a.report("snapshot")
+    pack = a.packs()[-1]
+    pack.with_stem(f"{pack.stem} (conflicted copy)").write_bytes(pack.read_bytes())
+    flip(pack, pack.stat().st_size // 2)
+    a.report("sync", cloud, env=NEW)
+    assert a.report("verify", "--store", cloud)["totals"]["sessions"] == 1
+
+
+def test_sealing_again_keeps_the_owners_claim_to_turns_that_another_captured_first(a, b, c, cloud, tmp_path):
+    log = a.start("s", "one")
+    a.report("sync", cloud, env=NEW), b.report("sync", cloud, env=KNOWN), c.report("sync", cloud, env=KNOWN)
+    log.copy().say("later, by another").write(c.home)
+    log.say("by the owner").write(a.home).write(b.home)
+    for device in (b, a, c):
+        device.report("snapshot")
+    for device in (b, c, a):
+        device.keeper("sync")
+    a.report("key", "rotate", "--new-key-file", tmp_path / "new.key")
+    a.wipe(), a.report("restore")
+    assert a.path("s").read_bytes() == log.bytes

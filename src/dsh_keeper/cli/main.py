@@ -79,6 +79,8 @@ def _print_json(report: Report, code: int) -> None:
 
 
 def _dispatch(argv: list[str]) -> tuple[Report, Callable[[Any], Iterable[str]]]:
+    if argv[:1] == ["--json"] and argv[1:2] and argv[1] in COMMANDS:
+        argv = [*argv[1:], "--json"]
     if argv[:1] == ["help"]:
         argv = [*argv[1:], "--help"]
     if argv[:1] in (["--help"], ["-h"]):

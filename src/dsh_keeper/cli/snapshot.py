@@ -60,4 +60,6 @@ def run(args: Namespace) -> SnapshotReport:
             secret_scan_entropy=base.secret_scan_entropy or args.entropy,
             on_secret=args.on_secret or base.on_secret,
         )
-        return snapshot(ctx, Options(args.session, args.min_interval, args.force, args.dry_run))
+        return snapshot(
+            ctx, Options(args.session, args.min_interval, args.force, args.on_secret == "flag", args.dry_run)
+        )

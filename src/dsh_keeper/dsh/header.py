@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from dsh_keeper.dsh import events, frames
+from dsh_keeper.dsh import events, frames, layout
 from dsh_keeper.dsh.frames import LogError, Source
 
 MAX_HEADER_BYTES = 64 << 10
@@ -34,6 +35,10 @@ class Header(NamedTuple):
     @property
     def is_subagent(self) -> bool:
         return self.fields.get("origin") == "subagent"
+
+    def folder(self, home: Path) -> Path:
+        """Where the host expects the log. Unlike `id` and `cwd`, it keeps a lone surrogate."""
+        return Path(layout.log_file(home, self.cwd and self.fields["cwd"], self.fields["id"], "-").path).parent
 
     def changed(self, **fields: Any) -> Header:
         merged = {**self.fields, **fields}

@@ -15,6 +15,7 @@ from dsh_keeper.places import unlimited
 _LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]{0,8}))?\.jsonl(?:\.zstd)?")
 _UNSAFE = re.compile(r"[^A-Za-z0-9._-]")
 _SEPARATORS = re.compile(r"[/\\:]+")
+_SURROGATES = r"(~D[89AB]\w\w~D[C-F]\w\w)|~D[89A-F]\w\w"
 _PROJECT_KEY_LIMIT = 251
 _NOT_ON_WINDOWS = r'(?i)[<>:"\\|?*\x00-\x1f]|[. ]$|^(con|prn|aux|nul|com[1-9]|lpt[1-9]) *(\.|$)'
 
@@ -93,6 +94,11 @@ def find_logs(home: Path, unreadable: list[OSError] | None = None) -> Iterator[L
             for name in names(path := f"{root}{slash}{project}{slash}{folder}"):
                 if is_log_name(name):
                     yield LogFile(f"{path}{slash}{name}", project, folder, name)
+
+
+def without_lone_surrogates(folder: str) -> str:
+    """The folder that an id has once it is text."""
+    return re.sub(_SURROGATES, lambda found: found[1] or "~FFFD", folder) if "~D" in folder else folder
 
 
 def is_among_sessions(home: Path, path: Path) -> bool:

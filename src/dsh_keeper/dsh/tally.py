@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import io
 import re
+from operator import methodcaller
 from typing import Any, NamedTuple
+
+import msgspec
 
 from dsh_keeper.dsh import events, frames
 from dsh_keeper.dsh.frames import LogError, Source
@@ -14,6 +17,7 @@ MAX_TITLE_CHARS = 300
 # How the host starts every event. Reading only this much of a line is several times faster than parsing it.
 _HEAD = re.compile(rb'\{"type":"([^"]{1,100}+)","seq":([0-9]{1,15}+),"time":([0-9]{1,15}+)[,}]').match
 _NOT_ACTIVITY = frozenset((b"session/end-seed", b"command/run", b"command/done"))
+_ENDS_WELL = methodcaller("endswith", b"}\n")
 
 
 class Fault(NamedTuple):
@@ -22,7 +26,8 @@ class Fault(NamedTuple):
 
 
 class Tally:
-    def __init__(self, version: int, next_seq: int | None = None) -> None:
+    def __init__(self, version: int, next_seq: int | None = None, *, has_checksums: bool = False) -> None:
+        self._is_whole = _ENDS_WELL if has_checksums else _is_json
         self._checked = version <= NEWEST_KNOWN_FORMAT  # a later format may have other rules
         self.first_seq: int | None = None
         self.next_seq = next_seq
@@ -37,7 +42,7 @@ class Tally:
         expected, types, lines = self.next_seq, self.types, io.BytesIO(block).readlines()
         last_time: bytes | int = self.last_time
         for line in lines:
-            if head := _HEAD(line):
+            if (head := _HEAD(line)) and self._is_whole(line):
                 kind, digits, time = head.groups()
                 seq, span = int(digits), 1
                 types.add(kind)
@@ -96,6 +101,13 @@ class Tally:
             self.fail(error.code, str(error))
 
 
+def _is_json(line: bytes) -> bool:
+    try:
+        return bool(msgspec.json.decode(line, type=msgspec.Raw))
+    except (msgspec.DecodeError, RecursionError):
+        return False
+
+
 def sequence_fault(seq: int, expected: int) -> Fault:
     if seq < expected:
         return Fault("SEQ_REPEATED", f"event number {seq} is repeated")
@@ -110,7 +122,7 @@ def valid_prefix(body: Source, version: int, compressed: bool) -> tuple[int, Fau
             end = frames.frame_end(body, at, compressed)
             if end is None:
                 return at, None
-            tally = Tally(version, next_seq)
+            tally = Tally(version, next_seq, has_checksums=compressed)
             for block in frames.decode(frames.chunks(body, at, end), compressed):
                 tally.feed(block)
         except LogError as error:

@@ -22,6 +22,7 @@ from dsh_keeper.storage import disk
 
 STAGING = ".keeper-staging"
 _ABANDONED_SECONDS = 86_400
+_PARKED = "-moving"
 
 
 class Log(NamedTuple):
@@ -66,12 +67,12 @@ class HomeWriter:
         disk.new_folder(folder)  # it is durable once it has its final name
         for log in logs:
             header = checked_header(log.name, log.header)
-            targets.add(layout.log_file(self.home, header.cwd, header.id, log.name).path.removesuffix(log.name))
+            targets.add(header.folder(self.home))
             if header.id != session_id or len(targets) > 1:
                 raise LogError("BAD_HEADER", "its header names another session or folder")
             disk.write_new(folder / log.name, chain([log.header], log.body))
             names.append(log.name)
-        return Staged(folder, Path(targets.pop()), names)
+        return Staged(folder, targets.pop(), names)
 
     def add_session(self, staged: Staged) -> None:
         """Safe while DSH runs."""
@@ -79,6 +80,8 @@ class HomeWriter:
             _flush(staged)
             self._move(staged.folder, staged.target)
             return
+        if staged.target.name not in os.listdir(staged.target.parent):
+            raise KeeperError("DUPLICATE_ID", "its id differs only in case from another's, which this disk cannot tell")
 
         def still_empty() -> bool:  # a folder may hold only a lock
             return not any(map(layout.is_log_name, os.listdir(staged.target)))
@@ -99,14 +102,22 @@ class HomeWriter:
                 return
             if staged.target.exists():
                 raise KeeperError("DUPLICATE_ID", f"{staged.target} is in the way. Run `keeper doctor`")
-            # In two steps, because a log must never be seen in a folder that disagrees with its header.
-            parked = staged.folder.with_name(f"{staged.folder.name}-moving")
-            self._move(folder, parked)
+            self._move_session(staged, folder)
+
+    def _move_session(self, staged: Staged, folder: Path) -> None:
+        """The old folder leaves before the new one comes, because the host must never see an id twice."""
+        parked = staged.folder.with_name(staged.folder.name + _PARKED)
+        self._move(folder, parked)
+        try:
             disk.flush_folder(folder.parent)
             disk.flush_folder(parked.parent)
-            self._put_logs(staged, parked)
-            disk.flush_folder(parked)
-            self._move(parked, staged.target)
+            self._move(staged.folder, staged.target)
+        except BaseException:
+            self._move(parked, folder)
+            raise
+        for name in set(os.listdir(parked)) - {*staged.names, locks.LOCK_NAME}:
+            self._move(parked / name, staged.target / name)
+        shutil.rmtree(parked, ignore_errors=True)
 
     @contextmanager
     def holding(self, folder: Path) -> Iterator[None]:
@@ -164,11 +175,12 @@ class HomeWriter:
             self._unflushed.add(source.parent)
 
     def _clear_staging(self) -> None:
-        shutil.rmtree(self._staging, ignore_errors=True)
+        """A session folder that an interrupted move left here may hold files that are in no vault."""
         with suppress(OSError):
-            for other in self._staging.parent.iterdir():
-                if time.time() - other.stat().st_mtime > _ABANDONED_SECONDS:
-                    shutil.rmtree(other, ignore_errors=True)
+            for one in self._staging.parent.iterdir():
+                is_done = one == self._staging or time.time() - one.stat().st_mtime > _ABANDONED_SECONDS
+                if is_done and not any(one.glob(f"*{_PARKED}")):
+                    shutil.rmtree(one, ignore_errors=True)
             self._staging.parent.rmdir()
 
 

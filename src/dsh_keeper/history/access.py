@@ -23,6 +23,7 @@ STORED_KEY = "this machine's stored key"
 class Secret(NamedTuple):
     text: str
     source: str
+    path: Path | None = None
 
     def __repr__(self) -> str:
         return f"<secret from {self.source}>"
@@ -54,7 +55,7 @@ def read_key_file(path: Path, source: str | None = None) -> Secret:
         raise UsageError("BAD_KEY_FILE", f"The key file {path} is empty or over 64 KiB. Put the key on its first line.")
     if "\0" in lines[0]:
         raise UsageError("BAD_KEY_FILE", f"The key file {path} is not UTF-8 text (UTF-16?). Save it as UTF-8.")
-    return Secret(lines[0].strip(), source or f"the key file {path}")
+    return Secret(lines[0].strip(), source or f"the key file {path}", path)
 
 
 def given_secret(ctx: Context) -> Secret | None:
@@ -128,6 +129,8 @@ def open_own(ctx: Context, *, create: bool) -> Opened:
 def no_vault(ctx: Context) -> UsageError:
     from dsh_keeper.history.init import original_hint
 
+    if (inner := vault_within(ctx.store.location)).location != ctx.store.location:
+        return UsageError("NO_VAULT", f'The vault lies one folder down. Give --store "{inner.location}".')
     advice = (
         "Create one with `keeper init` or `keeper snapshot`, or join another machine's with `keeper sync REMOTE`."
         if ctx.store.path == ctx.default_store
@@ -158,7 +161,9 @@ def open_other(ctx: Context, store: Store, key_file: Path | None, option: str) -
     vault_id = current_id(store)
     if vault_id and ctx.opened and vault_id == ctx.opened.vault.id:
         return ctx.opened._replace(vault=Vault(store, vault_id, ctx.opened.vault.master_key).refresh())
-    secrets = chain([key_beside_original(store)], every_secret(ctx, vault_id))
+    second = os.environ.get(NEW_PASSPHRASE_VARIABLE) if ctx.opened else None  # the usual one is taken by our own
+    last = Secret(second, NEW_PASSPHRASE_VARIABLE) if second else None
+    secrets = chain([key_beside_original(store)], every_secret(ctx, vault_id), [last])
     return open_store_with(ctx, store, secrets, option=option)
 
 
@@ -185,13 +190,21 @@ def open_store_with(
                 return opened
         elif found := lifecycle.open_vault(store, vault_id, secret.text):
             return Opened(found[0], secret, found[1])
-    advice = f"Set {ctx.settings.passphrase_env} to its passphrase, or give {option}."
+    advice = _key_advice(ctx, option)
     if vault_id and ctx.opened and identity.outlives(vault_id, ctx.opened.vault.id):
         advice += " If its key was rotated on another machine, only the new one opens it."
     if not tried:
         raise UsageError("NO_KEY", f"This machine has no key for the vault in {store.location}. {advice}")
     sources = " or ".join(secret.source for secret in tried)
     raise KeeperError("WRONG_PASSPHRASE", f"Wrong passphrase: {sources} does not open {store.location}. {advice}")
+
+
+def _key_advice(ctx: Context, option: str) -> str:
+    if ctx.key_file and option == "--key-file":
+        return "Give the right file with --key-file, or change the setting keyFile if that names this one."
+    is_taken = ctx.opened is not None and ctx.opened.secret == typed_secret(ctx)
+    variable = NEW_PASSPHRASE_VARIABLE if is_taken else ctx.settings.passphrase_env
+    return f"Set {variable} to its passphrase, or give {option}."
 
 
 def _then_ask(ctx: Context, store: Store, secrets: Iterable[Secret | None], *, ask: bool) -> Iterator[Secret]:

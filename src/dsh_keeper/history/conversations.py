@@ -76,6 +76,10 @@ class Conversation:
         own = [header for header in headers if header.device == device]
         return max(own, key=lambda header: header.time) if own else next(iter(headers), None)
 
+    def folder_on(self, device: str) -> str | None:
+        """The project folder as that device has it, else where the conversation began."""
+        return (self.header(self.streams[0], device) or self.origin).cwd
+
     def tree(self, stream: str) -> Tree:
         if stream not in self._trees:
             self._trees[stream] = Tree(self.history.vault.read, (s for s in self.segments if s.stream == stream))

@@ -26,6 +26,7 @@ from dsh_keeper.vault.vault import DamageError
 MAX_FINDINGS = 500  # distinct values in one run
 ENTROPY_RULE = "high-entropy"
 _MARKER = attachments.MARKER.decode()
+_TITLE_BYTES = 200
 _NO_TYPES = frozenset[str]()
 
 
@@ -105,7 +106,7 @@ class Summary:
             self.sound_bytes = end
         self.title = self.title if digest.title is None else digest.title
         self.next_seq = self.next_seq if digest.next_seq is None else digest.next_seq
-        self.last_time = max(self.last_time, digest.last_time)
+        self.last_time = digest.last_time or self.last_time
         self.lines += digest.lines
         self.types = _with_types(self.types, digest.types)
         self.references.update(digest.references)
@@ -116,9 +117,10 @@ _decode = msgspec.msgpack.Decoder(Digest).decode
 
 
 def compute(parts: Iterable[Buffer], stream: str, scan: Scan) -> Digest:
-    tally = Tally(layout.generation(stream))
+    tally = Tally(layout.generation(stream), has_checksums=layout.is_compressed(stream))
     references: set[Reference] = set()
     findings: dict[bytes, Finding] = {}
+    values: list[bytes] = []
     try:
         for block in frames.decode(parts, layout.is_compressed(stream)):
             marks, line, counted = [], tally.lines + 1, 0
@@ -126,8 +128,12 @@ def compute(parts: Iterable[Buffer], stream: str, scan: Scan) -> Digest:
                 if match.rule == _MARKER:
                     marks.append(match.start)
                     continue
-                fingerprint = blake3(block[match.start : match.end]).digest(8)
-                if fingerprint not in findings and len(findings) < MAX_FINDINGS:
+                value = block[match.start : match.end]
+                fingerprint = blake3(value).digest(8)
+                # The host cuts its title from the first message, and half a secret is not another one.
+                is_new = fingerprint not in findings and len(findings) < MAX_FINDINGS
+                if is_new and not any(earlier.startswith(value) for earlier in values):
+                    values.append(value[:_TITLE_BYTES])
                     line, counted = line + block.count(b"\n", counted, match.start), match.start
                     findings[fingerprint] = Finding(match.rule, line, scanning.hint(match, block), fingerprint)
             if marks or not scan.secrets:

@@ -48,10 +48,21 @@ class Exchange:
         self.absorb_predecessors()
         lifecycle.write_small_files(vault)
 
-    def absorb_predecessors(self) -> None:
-        vault = self.ctx.vault(write=True)
-        old_copies = [old for store in (self.store, vault.store) for old in succession.predecessors_in(store, vault)]
-        self._emptied = succession.absorb(self.ctx, old_copies, vault, self.report.problems)
+    def absorb_predecessors(self, *, rotating: bool = False) -> None:
+        """Once a revoked copy has been replaced, whatever comes back under its key may be a thief's."""
+        ctx, vault = self.ctx, self.ctx.vault(write=True)
+        old_copies, copy = succession.predecessors_in(vault.store, vault), Vault(self.store, vault.id, vault.master_key)
+        for old in succession.predecessors_in(self.store, vault):
+            is_revoked = vault.catalogue.predecessors[old.id].revoked and not rotating
+            if not is_revoked or not (lifecycle.is_finished(copy) or sightings.last_seen(ctx.keeper_dir, copy)):
+                old_copies.append(old)
+            elif succession.adds_to(old, vault):
+                advice = "Sync the machine that wrote it with the new key. If none of yours did, delete that folder."
+                message = f"{self.store.location}/{old.id} is written with a revoked key, and is ignored. {advice}"
+                self.report.add("REVOKED_COPY", message, "note")
+            else:
+                self._emptied.append(old)
+        self._emptied += succession.absorb(ctx, old_copies, vault, self.report.problems)
 
     def push(self, *, read_back: bool = True) -> Vault | None:
         """The copy, or None if another machine's vault got there first."""
@@ -70,7 +81,7 @@ class Exchange:
             return None
         lifecycle.write_small_files(copy)
         for old in self._emptied if not problems else ():
-            lifecycle.remove_vault(old.store, old.id)
+            lifecycle.retire(old, vault)
         rivals = self._rivals(vault)
         if rivals and rivals[0] > vault.id:
             return None

@@ -66,7 +66,7 @@ def open_transcript(ctx: Context, session: str, options: Options) -> Transcript:
     heading = Heading(
         conversation.id,
         masking.title(conversation),
-        conversation.origin.cwd,
+        conversation.folder_on(ctx.device.known_id),
         conversation.history.device_name(branch.device),
         moment(conversation.key[1]),
         None if branch.kind == "visible" else f"{branch.id} ({branch.kind})",

@@ -76,7 +76,7 @@ def inventory(
         item = Item(
             session_id=conversation.id,
             title=masking.title(conversation),
-            project=origin.cwd,
+            project=conversation.folder_on(own),
             device=history.device_name(conversation.owner),
             device_id=conversation.owner,
             imported=conversation.owner != own,

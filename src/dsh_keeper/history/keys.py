@@ -9,6 +9,7 @@ from dsh_keeper import wording
 from dsh_keeper.history import access, sightings
 from dsh_keeper.history.access import Opened, Secret
 from dsh_keeper.history.context import Context
+from dsh_keeper.history.gaps import gaps
 from dsh_keeper.history.init import key_reminder, require_recovery_passphrase, store_new_key
 from dsh_keeper.reports import Data, KeeperError, Report, UsageError
 from dsh_keeper.storage import disk
@@ -134,12 +135,12 @@ def _change(ctx: Context, vault: Vault, new: Slot | None, old: Slot | None) -> K
         others = (slot for slot in vault.catalogue.slots.values() if slot.slot != old.slot)
         survivor = new or max(others, key=lambda slot: (slot.portable, slot.time))
         records.append(SlotRemoval(ctx.device.id, now(), old.slot, survivor.slot))
-    # A file without a record is left by an interrupted change. It would open the vault, unlisted.
-    known = {*vault.catalogue.slots, ctx.opened.slot if ctx.opened else ""}
-    unlisted = (entry for slot_id, entry in slots.slot_files(vault.store, vault.id) if slot_id not in known)
-    vault.store.delete(*(f"{vault.id}/keys/{entry.name}" for entry in unlisted))
+    if not any(gaps(ctx.keeper_dir, vault)):  # then a file without a record is left by an interrupted change
+        in_use = ctx.opened.slot if ctx.opened else ""
+        unlisted = (entry for slot_id, entry in lifecycle.unrecorded_slots(vault) if slot_id != in_use)
+        vault.store.delete(*(f"{vault.id}/keys/{entry.name}" for entry in unlisted))
     if new:  # first, so that no crash leaves the old slot removed and the new one without its file
-        vault.store.write(f"{vault.id}/keys/{new.slot}.json", new.file)
+        lifecycle.write_slot(vault, new)
     record(vault, ctx.device.id, *records)
     lifecycle.write_small_files(vault)
     sightings.remember(ctx.keeper_dir, vault)

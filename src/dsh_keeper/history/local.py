@@ -46,7 +46,7 @@ class LocalHome:
         """Logs by session folder, in whichever project."""
         found: dict[str, list[LogFile]] = {}
         for file in self.survey.files:
-            found.setdefault(file.folder, []).append(file)
+            found.setdefault(layout.without_lone_surrogates(file.folder), []).append(file)
         return found
 
     def logs(self, session_id: str) -> list[LocalLog]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
@@ -35,9 +36,9 @@ def is_within(cwd: str | None, folders: Iterable[str]) -> bool:
 
 def parse_mapping(text: str) -> Mapping:
     """`FROM=TO`. Either side may hold `=`, so the split is where an absolute folder of this machine begins."""
-    for sign in re.finditer("=", text):
+    for sign in re.finditer("=", text) if "\0" not in text else ():
         source, target = (side.strip().strip('"') for side in (text[: sign.start()], text[sign.end() :]))
-        target = os.path.expanduser(target)
+        source, target = os.path.expanduser(source), os.path.expanduser(target)
         if parse_folder(source).is_absolute() and is_usable_here(target):
             return str(parse_folder(source)), os.path.normpath(target)
     raise UsageError(
@@ -65,5 +66,8 @@ def mapped(cwd: str | None, mappings: Iterable[Mapping]) -> str | None:
 
 
 def suggestion(cwd: str) -> str:
+    """An option to paste into this system's shell."""
     here = os.path.join(os.path.expanduser("~"), parse_folder(cwd).name)
-    return f'--map "{cwd}={here}"'
+    text = f"{cwd}={os.path.join(here, 'ITS-FOLDER') if here == cwd else here}"
+    is_plain = os.name == "nt" or not re.search(r'[$`!"]|\\\\', text)
+    return f'--map "{text}"' if is_plain else f"--map {shlex.quote(text)}"

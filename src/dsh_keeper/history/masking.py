@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
 
 from dsh_keeper import scanning
@@ -16,7 +15,7 @@ from dsh_keeper.vault.vault import DamageError
 from dsh_keeper.wording import one_line
 
 MAX_REMEMBERED = 500  # values of one conversation
-_MAY_BE_PASSWORD = re.compile(r"[0-9]|\S{20}")
+_TELLING_CHARS = 3
 
 
 class Masking:
@@ -33,9 +32,14 @@ class Masking:
         whole = conversation.summary.title or ""
         if self._is_off:
             return one_line(whole, 200)
-        if conversation.summary.findings and _MAY_BE_PASSWORD.search(whole):  # else a listing need read no log
-            return self._mask(conversation, conversation.title)
-        return conversation.title
+        if not any(one.rule in scanning.SHAPELESS for one in conversation.summary.findings):
+            return conversation.title  # a listing need read no log
+        title = self._mask(conversation, conversation.title)
+        for value, rule in self._values[conversation.key].items():  # the host may have cut the title within one
+            for length in range(min(len(value), len(title)), _TELLING_CHARS - 1, -1):
+                if title.endswith(value[:length]):
+                    return title[:-length] + scanning.stand_in(rule)
+        return title
 
     def _mask(self, conversation: Conversation, text: str) -> str:
         if conversation.key not in self._values:

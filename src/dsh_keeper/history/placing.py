@@ -14,10 +14,12 @@ from dsh_keeper.dsh.attachments import Reference
 from dsh_keeper.dsh.frames import FileSource
 from dsh_keeper.dsh.writer import HomeWriter, Log, Staged
 from dsh_keeper.history import capture
+from dsh_keeper.history.compare import tail
 from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import Conversation
 from dsh_keeper.history.local import LocalHome, LocalLog
-from dsh_keeper.history.survey import open_log, stamp
+from dsh_keeper.history.mapping import is_within
+from dsh_keeper.history.survey import OpenLog, open_log, stamp
 from dsh_keeper.reports import KeeperError, Problem, explained
 from dsh_keeper.threads import batches, in_parallel
 from dsh_keeper.vault.tree import Lineage
@@ -95,8 +97,18 @@ def _secure_existing(ctx: Context, local: LocalHome, outcome: Outcome) -> Outcom
         if existing.file.name in names:
             with FileSource(existing.file.path) as source:
                 if log := open_log(existing.file, source):
-                    capture.keep_whole(local.survey.history, ctx.device.id, log, local.survey.stored(log))
+                    stored = local.survey.stored(log)
+                    if placement.action == "relocated" and _has_turns_kept_out(ctx, log, len(stored)):
+                        reason = "it has turns that an exclusion or quarantine may keep out. Capture them first"
+                        raise KeeperError("NOT_CAPTURED", reason)
+                    capture.keep_whole(local.survey.history, ctx.device.id, log, stored)
     return outcome
+
+
+def _has_turns_kept_out(ctx: Context, log: OpenLog, stored: int) -> bool:
+    is_screened = ctx.settings.on_secret == "quarantine" or log.key[0] in ctx.device.profile().quarantined
+    is_limited = is_screened or is_within(log.header.cwd, ctx.settings.exclude_projects)
+    return is_limited and not tail(log.body, stored, log.header.compressed).is_idle
 
 
 def _prepare(writer: HomeWriter, outcome: Outcome) -> Outcome:

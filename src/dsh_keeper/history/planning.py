@@ -138,8 +138,8 @@ class Planner:
                 bodies[stream], is_needed = visible, True
                 shown += [visible] if is_current and not shown else []
         # A remembered mapping moves only what has no folder here: the user may have put the rest where it is.
-        maps = self.options.maps if cwd and self._is_folder(cwd) else self.maps
-        target = self._mapped([*(header.cwd for header in conversation.headers), cwd], maps) or cwd
+        remembered = None if cwd and self._is_folder(cwd) else self._mapped([cwd], self.maps)
+        target = self._mapped([*(h.cwd for h in conversation.headers), cwd], self.options.maps) or remembered or cwd
         if shown and shown[0].stream in bodies and is_needed:
             self.admit(conversation, bodies[shown[0].stream], target)
         logs = []

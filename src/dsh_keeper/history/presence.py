@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from dsh_keeper.dsh import layout
 from dsh_keeper.history.device import Device, read_state, write_state
+from dsh_keeper.history.survey import Survey
 
 
 class _Presence(Struct):
@@ -24,8 +25,11 @@ class Presence:
     def was_removed(self, session_folder: str) -> bool:
         return session_folder in self._state.removed
 
-    def observe(self, home: Path, present: dict[str, str]) -> None:
+    def observe(self, home: Path, survey: Survey) -> None:
         """Compare a full listing with the last one. If everything went at once, the home was wiped."""
+        present = {file.folder: file.project for file in survey.files}
+        if survey.unlisted:
+            return
         held, removed = self._state.held, self._state.removed
         gone = held.keys() - present.keys()
         emptied = bool(held) and len(gone) == len(held)

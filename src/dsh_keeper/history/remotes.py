@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from dsh_keeper import wording
+from dsh_keeper.history import sightings
 from dsh_keeper.history.context import Context
 from dsh_keeper.history.device import read_state, short_hash, write_state
 from dsh_keeper.reports import Data, Report, UsageError
@@ -49,6 +50,7 @@ def remove_remote(ctx: Context, name: str) -> RemotesReport:
     if not _path(ctx, location).exists():
         raise UsageError("UNKNOWN_REMOTE", "That is not a remembered remote. `keeper remote list` shows them.")
     disk.delete(_path(ctx, location))
+    sightings.drop(ctx.keeper_dir, location)  # it no longer counts as a copy
     return RemotesReport(remembered(ctx), location)
 
 

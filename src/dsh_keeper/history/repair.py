@@ -19,12 +19,15 @@ from dsh_keeper.history.survey import open_log
 from dsh_keeper.history.transfer import transfer
 from dsh_keeper.history.verify import Damage, affected, find_damage, verify_copy
 from dsh_keeper.reports import Data, KeeperError, Report
+from dsh_keeper.storage.disk import Buffer
 from dsh_keeper.storage.store import Entry, open_store
-from dsh_keeper.vault import compaction, copying, lifecycle
-from dsh_keeper.vault.pack import MAX_BYTES, file_name
-from dsh_keeper.vault.records import BlobPart, Segment, Stored, WriteOff, content_hash, now
+from dsh_keeper.vault import compaction, copying, lifecycle, slots
+from dsh_keeper.vault.pack import MAX_BYTES, file_name, tolerant
+from dsh_keeper.vault.records import BlobPart, Segment, Slot, Stored, WriteOff, content_hash, now
 from dsh_keeper.vault.vault import DamageError, PackFile, Vault
 from dsh_keeper.vault.writer import Writer
+
+_BLOCK_BYTES = 256 << 10
 
 
 class Loss(Data):
@@ -112,14 +115,16 @@ class _Repair:
                     data = self._find(record) if isinstance(record, Stored) else b""
                     if data is not None and not vault.catalogue.is_forgotten(record):
                         writer.add(record, data)
+            for slot in _slots_without_record(vault, device) if self.lost_packs else ():
+                writer.add(slot)
             for pack_id in sorted(given_up):
                 writer.add(WriteOff(device, now(), pack_id))
         for entry in (entry for pack_id in given_up for entry in vault.files.get(pack_id, ())):
             name = f"{vault.id}/{lifecycle.SET_ASIDE}/{entry.name}"
-            vault.store.write(name, vault.reader(entry)(0, min(entry.size, MAX_BYTES)))
+            vault.store.write(name, *_readable(vault, entry))
             self.report.set_aside.append(name)
             vault.store.delete(vault.path(entry.name))
-        vault.refresh()
+        lifecycle.write_small_files(vault.refresh())
 
     def recapture(self) -> None:
         ctx, vault, report = self.ctx, self.vault, self.report
@@ -186,6 +191,22 @@ class _Repair:
                     if path.is_file():
                         with FileSource(path) as source:
                             yield source[record.start : record.start + record.size]
+
+
+def _slots_without_record(vault: Vault, device: str) -> Iterator[Slot]:
+    """A lost pack may have held the record of a key that still works."""
+    for slot_id, entry in dict(lifecycle.unrecorded_slots(vault)).items():
+        file = slots.read_slot(vault.store, vault.id, entry)
+        with suppress(ValueError):
+            yield Slot(device, now(), slot_id, file, "recovered", slots.is_passphrase_slot(file))
+
+
+def _readable(vault: Vault, entry: Entry) -> Iterator[Buffer]:
+    """A file with zeros for its bad sectors."""
+    read, size = tolerant(vault.reader(entry)), min(entry.size, MAX_BYTES)
+    for start in range(0, size, _BLOCK_BYTES):
+        length = min(_BLOCK_BYTES, size - start)
+        yield read(start, length) or bytes(length)
 
 
 def _is_held(history: History, record: Stored) -> bool:

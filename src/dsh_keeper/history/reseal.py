@@ -111,6 +111,10 @@ class _Reseal:
                 for history, found in ((self.source, records), (self.target, present))
             )
             before, added = self.result.sealed_bytes, set(stored.segments)
+            owner = conversation.owner if (conversation := self.source.get(key)) else ""
+            for one, segment in tree.segments.items():  # of several authors, the one that decides a fork must stay
+                if owner in tree.authors(segment):
+                    tree.segments[one] = replace(segment, device=owner)
             for leaf in tree.leaves():
                 self._lineage(leaf, stored, forgets, added)
             total = sum(segment.size for segment in tree.segments.values())

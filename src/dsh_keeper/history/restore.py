@@ -73,9 +73,12 @@ class _Restore:
         self.conversations: dict[Key, Conversation] = {}
         self.refusals: dict[Key, KeeperError] = {}
         self.placed: list[Placement] = []
+        self.attached: set[str] = set()
 
     def run(self) -> None:
-        history, names = self.history, self.options.sessions
+        history, names, survey = self.history, self.options.sessions, self.planner.local.survey
+        if not self.options.dry_run:  # or a wiped home that is refilled in part would look as if the rest were removed
+            self.presence.observe(self.ctx.home, survey)
         chosen = history.with_subagents([history.find(name) for name in names]) if names else list(history)
         keys = self.options.keys
         chosen = [one for one in chosen if not one.is_forgotten and (keys is None or one.key in keys)]
@@ -88,6 +91,7 @@ class _Restore:
         self._restore_attachments(placements)
         self._carry_out(placements)
         self._open_forks()
+        self.report.attachments = sorted(self.attached)
         for key, refusal in self.refusals.items():
             self._refuse(self.conversations[key], refusal)
         present = [self.conversations[key] for key, branches in self.shown.items() if branches]
@@ -112,6 +116,8 @@ class _Restore:
             if self._is_left_out(conversation):
                 self.report.left_out.append(conversation.id)
                 continue
+            if self._is_shown_already(conversation):
+                continue
             key = conversation.key
             self.conversations[key], self.shown[key] = conversation, []
             try:
@@ -134,11 +140,12 @@ class _Restore:
             folders = (self.planner.folder_for(conversation), *(header.cwd for header in conversation.headers))
             if any(mapping.is_within(cwd, excluded) for cwd in folders):
                 return True
-        if folder in self.planner.local.folders or self.options.sessions:
-            return False
-        if self.options.syncing and self.presence.was_removed(folder):
-            return True
+        return self.options.syncing and self.presence.was_removed(folder) and folder not in self.planner.local.folders
+
+    def _is_shown_already(self, conversation: Conversation) -> bool:
         parent = forking.parent_key(conversation)
+        if not parent or self.options.sessions or self.planner.local.logs(conversation.id):
+            return False
         try:
             return parent in self.shown and forking.is_copy_of(conversation, self.shown[parent])
         except DamageError:
@@ -163,8 +170,7 @@ class _Restore:
             except (KeeperError, OSError) as error:
                 self._report(session, explained(error), f"attachment {reference.sha256[:12]} of {session}")
             else:
-                if reference.sha256 not in self.report.attachments[-1:]:
-                    self.report.attachments.append(reference.sha256)
+                self.attached.add(reference.sha256)
 
     def _carry_out(self, placements: list[Placement]) -> None:
         moving = [layout.session_folder(one.session_id) for one in placements if one.action == "relocated"]

@@ -43,14 +43,15 @@ def rotate(ctx: Context, key_file: Path | None = None) -> RotationReport:
             raise UsageError("SAME_KEY", message)
     vault = ctx.vault(write=True)
     report = RotationReport(vault.id, old.vault.id)
+    report.problems += succession.switch_key(ctx, old.secret, keys[0][0]) if keys else ()
     for left in succession.absorb(ctx, succession.predecessors_in(ctx.store, vault), vault, report.problems):
-        lifecycle.remove_vault(left.store, left.id)
+        lifecycle.retire(left, vault)
     for location, command in sorted(places.items()):
         try:
             exchange = Exchange(ctx, open_store(location), report)
             if access.current_id(exchange.store) not in (vault.id, *vault.catalogue.predecessors):
                 raise KeeperError("COPY_NOT_REPLACED", "It is not connected.")
-            exchange.absorb_predecessors()
+            exchange.absorb_predecessors(rotating=True)
             exchange.push()
             report.replaced_copies.append(location)
         except (KeeperError, OSError) as error:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dsh_keeper.history import capture
 from dsh_keeper.history.capture import Addition
+from dsh_keeper.history.context import Context
 from dsh_keeper.history.conversations import History
 from dsh_keeper.history.digests import Finding, Scan, Summary, counts_as_secret
 from dsh_keeper.reports import Data, Report
-from dsh_keeper.settings.history import HistorySettings
 
 
 class Flag(Data):
@@ -17,16 +17,19 @@ class Flag(Data):
 
 
 class Screening:
-    def __init__(self, history: History, settings: HistorySettings, report: Report, *, force: bool) -> None:
-        self._history, self._settings, self._report = history, settings, report
-        self._is_gate = settings.on_secret == "quarantine" and settings.secret_scan and not force
+    def __init__(self, ctx: Context, history: History, report: Report, *, force: bool) -> None:
+        self._history, self._settings, self._report = history, ctx.settings, report
+        self._may_hold = ctx.settings.secret_scan and not force
+        self._held = ctx.device.profile().quarantined  # it stays so, although the option lasted one run
         self.flagged: list[Flag] = []
         self.quarantined: dict[str, list[str]] = {}  # session id: rules
 
     def holds_back(self, additions: list[Addition], scan: Scan | None) -> bool:
         """For the logs of one session. Quarantine must know before anything is written, so it pays for a pass."""
-        for addition in additions if self._is_gate else ():
-            trial, session = Addition(addition.log, addition.stored), addition.log.key[0]
+        session = additions[0].log.key[0]
+        is_gated = self._may_hold and (self._settings.on_secret == "quarantine" or session in self._held)
+        for addition in additions if is_gated else ():
+            trial = Addition(addition.log, addition.stored)
             for piece, content, digest in capture.examine(capture.pieces(trial, self._settings.max_chunk_bytes), scan):
                 capture.store(self._history, None, piece, content, digest)
             if findings := self._findings(trial):

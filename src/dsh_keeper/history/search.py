@@ -101,7 +101,7 @@ def search(ctx: Context, text: str, options: Options = Options()) -> SearchRepor
     found = _newest_first(found)
     shown = found[: limit or None]
     history.prepare(list({one.piece.conversation for one in shown}))
-    hits = [_hit(one, masking) for one in shown]
+    hits = [_hit(one, masking, ctx.device.known_id) for one in shown]
     troubles = [problems[message] for message in sorted(problems)]
     return SearchReport(hits, len(found) > len(hits), len(chosen), problems=ctx.notes + troubles)
 
@@ -163,13 +163,13 @@ def _newest_first(found: list[_Found]) -> list[_Found]:
     ]
 
 
-def _hit(found: _Found, masking: Masking) -> Hit:
+def _hit(found: _Found, masking: Masking, device: str) -> Hit:
     conversation = found.piece.conversation
     branch = conversation.branches[found.piece.branch]
     return Hit(
         conversation.id,
         masking.title(conversation),
-        conversation.origin.cwd,
+        conversation.folder_on(device),
         conversation.history.device_name(found.piece.run.segment.device),
         None if branch.kind == "visible" else branch.id,
         found.kind,

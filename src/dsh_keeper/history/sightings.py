@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from dsh_keeper.history.device import short_hash
 from dsh_keeper.history.memos import Memo
+from dsh_keeper.storage import disk
 from dsh_keeper.vault.pack import Pack
 from dsh_keeper.vault.records import FileVersion, Segment, StreamHeader, now
 from dsh_keeper.vault.vault import Vault
@@ -43,6 +44,11 @@ def other_copies(keeper_dir: Path, vault: Vault) -> list[Sighting]:
     own = short_hash(vault.store.location)
     names = sorted(path.name for path in _folder(keeper_dir, vault.id).glob("[0-9a-f]*") if path.name != own)
     return [sighting for name in names if (sighting := _memo(keeper_dir, vault, name).load(Sighting))]
+
+
+def drop(keeper_dir: Path, location: str) -> None:
+    for path in (keeper_dir / "seen").glob(f"*/{short_hash(location)}"):
+        disk.delete(path)
 
 
 def _folder(keeper_dir: Path, vault_id: str) -> Path:

@@ -37,6 +37,7 @@ class Options(NamedTuple):
     sessions: Collection[str] = ()  # ids, prefixes or titles; all if empty
     min_interval_ms: int = 0
     force: bool = False  # neither the interval nor quarantine applies
+    releases: bool = False  # quarantine does not apply
     dry_run: bool = False
     open_sessions: Collection[str] = ()  # held by the calling host, which only appends to them
 
@@ -98,7 +99,7 @@ class _Snapshot:
         )
         self.additions: deque[Addition] = deque()  # planned, and not yet concluded
         self.settled: list[tuple[LogFile, Captured]] = []
-        self.screening = Screening(history, settings, self.report, force=options.force)
+        self.screening = Screening(ctx, history, self.report, force=options.force or options.releases)
         self.writer: Writer | None = None
 
     def run(self) -> None:
@@ -268,8 +269,7 @@ class _Snapshot:
     def _remember(self, examined: list[LogFile]) -> None:
         device = self.ctx.device
         self.survey.save()
-        if not self.survey.unlisted:
-            Presence(device).observe(self.ctx.home, {file.folder: file.project for file in self.survey.files})
+        Presence(device).observe(self.ctx.home, self.survey)
         undecided = {file.folder for file in self.survey.files} - {file.folder for file in examined}
         undecided.update(
             layout.session_folder(one.session_id) for one in self.report.skipped if one.code == "THROTTLED"

@@ -8,6 +8,7 @@ from datetime import datetime
 from msgspec import field
 
 from dsh_keeper import wording
+from dsh_keeper.dsh import layout
 from dsh_keeper.dsh.frames import FileSource, LogError, cuts
 from dsh_keeper.dsh.layout import LogFile
 from dsh_keeper.history import plugin_health, remotes, sightings, upkeep
@@ -80,7 +81,7 @@ def status(ctx: Context) -> StatusReport:
     history, settings = ctx.history(), ctx.settings
     assert ctx.opened is not None
     vault, conversations, is_original = history.vault, list(history), ctx.opened.is_original
-    copies = sightings.other_copies(ctx.keeper_dir, vault)
+    copies = copies_elsewhere(ctx, vault)
     devices = _devices(ctx, history, conversations)
     report = StatusReport(
         store=ctx.store.location,
@@ -116,9 +117,18 @@ def status(ctx: Context) -> StatusReport:
         if conversation.is_forgotten:
             message = f"{conversation.id} is forgotten, but turns arrived later. `keeper forget` removes those too."
             report.add("ARRIVED_AFTER_FORGET", message, "note", conversation.id)
+    if conversations and next(layout.find_logs(ctx.home), None) is None:
+        message = f"{ctx.home} has no conversations, and the vault has {len(conversations):,}. Run `keeper restore`."
+        report.add("HOME_EMPTY", message, "note")
     if hint := original_hint(ctx):
         report.add("ORIGINAL_VAULT", hint, "note")
     return report
+
+
+def copies_elsewhere(ctx: Context, vault: Vault) -> list[sightings.Sighting]:
+    """One in the DSH home or in keeper's folder would be lost with it."""
+    near = str(ctx.home), str(ctx.keeper_dir)
+    return [copy for copy in sightings.other_copies(ctx.keeper_dir, vault) if not is_within(copy.location, near)]
 
 
 def unprotected(ctx: Context, history: History) -> Unprotected:

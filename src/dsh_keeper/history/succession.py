@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from dsh_keeper.history import access, sightings
 from dsh_keeper.history.access import Opened, Secret
 from dsh_keeper.history.context import Context
+from dsh_keeper.history.conversations import History
 from dsh_keeper.history.gaps import gaps
 from dsh_keeper.history.init import store_new_key
+from dsh_keeper.history.reseal import reseal
 from dsh_keeper.history.transfer import Transferred, transfer
+from dsh_keeper.places import absolute
 from dsh_keeper.reports import KeeperError, Problem
+from dsh_keeper.settings import file as settings_file
 from dsh_keeper.storage.store import Store
 from dsh_keeper.vault import identity, lifecycle, slots
 from dsh_keeper.vault.records import Predecessor, now
@@ -26,14 +32,19 @@ def join(ctx: Context, theirs: Opened, problems: list[Problem]) -> Transferred:
         old, remote = ctx.opened if access.current_id(ctx.store) else None, theirs.vault
         vault = lifecycle.new_vault(ctx.store, remote.id, remote.master_key)
         received = transfer(ctx, remote, vault, problems, "Receiving")
-        retired = remote.catalogue.predecessors.get(old.vault.id) if old else None
         is_held_by_user = old is not None and old.secret.source != access.STORED_KEY
+        # After a rotation, this machine's key may be the very one that was stolen.
+        was_rotated = any(one.revoked for one in remote.catalogue.predecessors.values())
         carried = []
-        if old and is_held_by_user and old.secret.text != theirs.secret.text and not (retired and retired.revoked):
-            carried.append((old.secret, f"key of {ctx.device.name(ctx.settings.device_name)}"))
+        if old and is_held_by_user and old.secret.text != theirs.secret.text and not was_rotated:
+            carried.append((old.secret, label := f"key of {ctx.device.name(ctx.settings.device_name)}"))
+            message = f"This machine's key, from {old.secret.source}, now opens the shared vault too, as {label!r}."
+            problems.append(Problem("KEY_CARRIED", message, "note"))
         had_stored_key = old is not None and access.stored_secret(ctx, old.vault.id) is not None
         wants_stored_key = had_stored_key or (ctx.store_is_ours and not ctx.key_file and not is_held_by_user)
         take_over(ctx, old, vault, carried, stored_key=wants_stored_key, fallback=theirs)
+        if old and not carried:
+            problems += switch_key(ctx, old.secret, theirs.secret)
     return received
 
 
@@ -67,13 +78,24 @@ def take_over(
     earlier += (replace(one, revoked=one.revoked or revoke) for one in inherited if one.vault != vault.id)
     record(vault, device, *earlier, *(slot for _, slot in made))
     lifecycle.write_small_files(vault)
-    if old:
-        lifecycle.remove_vault(ctx.store, old.vault.id)
+    for emptied in absorb(ctx, [old.vault.refresh()], vault, []) if old else ():  # a snapshot may have come between
+        lifecycle.retire(emptied, vault)
     if made:
         ctx.opened = Opened(vault, made[0][0], made[0][1].slot)
     elif fallback:
         ctx.opened = fallback._replace(vault=vault)
     sightings.remember(ctx.keeper_dir, vault)
+
+
+def switch_key(ctx: Context, old: Secret, new: Secret) -> Iterator[Problem]:
+    """Follow up when the key that the user gave no longer opens this machine's vault."""
+    if old.source == access.STORED_KEY or old.text == new.text:
+        return
+    message = f"The key from {old.source} no longer opens the vault. Use {new.source} from now on."
+    if old.path and ctx.settings.key_file and absolute(ctx.settings.key_file) == old.path:
+        settings_file.update(ctx.keeper_dir, {"keyFile": new.path and str(new.path)})
+        message += f" The setting keyFile {'now names it' if new.path else 'is cleared'}."
+    yield Problem("KEY_CHANGED", f"{message} If you use the plugin, run `keeper plugin install` again.", "note")
 
 
 def predecessors_in(store: Store, vault: Vault) -> list[Vault]:
@@ -92,6 +114,10 @@ def absorb(ctx: Context, old_copies: list[Vault], vault: Vault, problems: list[P
         problems += found
         emptied += [] if found else [old]
     return emptied
+
+
+def adds_to(old: Vault, vault: Vault) -> bool:
+    return reseal(History(old), History(vault), None, [], lambda _: None, with_forgets=False).sealed_bytes > 0
 
 
 def clear_unfinished(store: Store, vault: Vault) -> None:

@@ -58,7 +58,7 @@ def _reseal(
 ) -> Transferred:
     # Whoever stole a rotated key can still write to the old vault, but must not erase anything through it.
     predecessor = target.catalogue.predecessors.get(source.id)
-    is_trusted = not (predecessor and predecessor.revoked)
+    is_trusted = source.store.location == ctx.store.location or not (predecessor and predecessor.revoked)
     total = sum(file.pack.size for file in source.packs.values())
     with ctx.progress(label, total) as advance, Writer(target, ctx.device.id) as writer:
         done = reseal(History(source), History(target), writer, problems, advance, with_forgets=is_trusted)

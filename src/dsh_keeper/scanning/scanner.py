@@ -59,7 +59,7 @@ def mask_cut(text: str) -> str:
     masked = mask(text)
     data = masked.encode(errors="surrogatepass")
     for length in range(1, len(_FILLER)):
-        for match in scan(data + _FILLER[:length]):
+        for match in scan(data + _FILLER[:length] + b"@"):
             if match.start < len(data) < match.end:
                 return data[: match.start].decode(errors="surrogatepass") + stand_in(match.rule)
     return masked

@@ -55,22 +55,27 @@ def _sync(descriptor: int) -> None:
 
 
 def rename(source: Path, target: Path) -> None:
-    """Windows refuses while a reader, a virus scanner or an indexer has either open, which soon passes."""
-    for pause in _WINDOWS_PAUSES if sys.platform == "win32" else ():
-        with suppress(PermissionError):
-            return os.replace(source, target)
-        time.sleep(pause)
-    return os.replace(source, target)
+    _patiently(lambda: os.replace(source, target))
 
 
 def delete(path: Path) -> None:
     """A file or an empty folder, if it exists."""
     with suppress(FileNotFoundError):
-        path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
+        _patiently(path.rmdir if path.is_dir() and not path.is_symlink() else path.unlink)
+
+
+def _patiently(change: Callable[[], None]) -> None:
+    """Windows refuses while a reader, a virus scanner or an indexer has the file open, which soon passes."""
+    for pause in _WINDOWS_PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return change()
+        time.sleep(pause)
+    return change()
 
 
 def new_folder(path: Path, mode: int = 0o700) -> None:
-    path.mkdir(mode, exist_ok=True)
+    # On Windows 0o700 drops the inherited permissions, so one elevated run would lock the user out.
+    path.mkdir(0o777 if sys.platform == "win32" else mode, exist_ok=True)
 
 
 def make_folder(path: Path, mode: int = 0o700, unflushed: set[Path] | None = None) -> None:

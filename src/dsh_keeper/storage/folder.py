@@ -29,7 +29,7 @@ class FolderStore:
         return found
 
     def read(self, name: str, offset: int, size: int) -> bytes:
-        with open(f"{self.location}/{name}", "rb") as file:
+        with open(os.path.join(self.location, name.replace("/", os.sep)), "rb") as file:
             file.seek(offset)
             return file.read(size)
 

@@ -103,7 +103,7 @@ class ServerStore:
             # The full text can quote request headers and signed URLs.
             text = str(error)
             facts = re.findall(
-                r"status: (\d{3})|code: \"(\w+)\"|(timeout|timed out|Connection refused|dns error)", text
+                r"status: (\d{3})|code: \"(\w+)\"|(timeout|timed out|Connection refused|dns error|credential)", text
             )
             cause = ", ".join(dict.fromkeys("".join(fact) for fact in facts)) or type(error).__name__
             message = f"The server failed ({cause}). Check the address, the network, {self._credentials}"

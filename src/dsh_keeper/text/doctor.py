@@ -37,7 +37,7 @@ def _details(fix: Fix) -> Iterator[str]:
             turns = f", with {count(fix.left_out_turns, 'turn')}" * bool(fix.left_out_turns)
             yield f"Left out: {count(fix.left_out, 'readable event')}{turns}."
         if fix.may_lack_more:
-            yield "Part of it could not be read. Any events that were there are in no backup."
+            yield "Part of it could not be read. If that part held events, no backup has them."
         elif not fix.left_out:
             yield "Nothing was left out."
     if fix.header_guessed:

@@ -32,7 +32,7 @@ def render(report: RestoreReport) -> Iterator[str]:
         yield "Nothing was restored." if report.refused else "Nothing to restore."
     for label, sessions in (
         ("Already up to date", report.identical),
-        ("Left out (removed from this home, excluded, or shown already)", report.left_out),
+        ("Left out, as removed from this home or excluded (`keeper restore` brings them back)", report.left_out),
         ("Refused", report.refused),
     ):
         if sessions:

@@ -69,6 +69,7 @@ def _facts(report: StatusReport) -> Iterator[tuple[str, str]]:
     yield from (("Copy", location) for location in report.copies if location not in synced)
     plugin = report.plugin
     state = f"installed, hooks {plugin.hooks}, last seen {local_time(plugin.last_seen)}"
+    state = state if plugin.last_seen else "installed; DSH has not loaded it yet"
     yield "Plugin", state if plugin.installed else "not installed (`keeper plugin install` captures by itself)"
 
 

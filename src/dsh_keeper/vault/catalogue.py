@@ -98,12 +98,15 @@ class Catalogue:
 
     @property
     def removed_slots(self) -> set[str]:
-        """A removal applies if it leads to a slot that survives. Two that name each other cancel out."""
-        targets = {slot for slot, _ in self._removals}
-        removed: set[str] = set()
-        while more := {slot for slot, left in self._removals if left not in targets or left in removed} - removed:
-            removed |= more
-        return removed
+        """Removals that only name each other's slots as survivors cancel out, so that a key always remains."""
+        reach: dict[str, set[str]] = defaultdict(set)
+        for slot, survivor in self._removals:
+            reach[slot].add(survivor)
+        for between in list(reach):
+            for others in reach.values():
+                if between in others:
+                    others |= reach[between]
+        return {slot for slot, others in reach.items() if any(slot not in reach.get(one, ()) for one in others)}
 
     @property
     def slots(self) -> dict[str, Slot]:

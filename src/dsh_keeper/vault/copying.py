@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dsh_keeper.storage.disk import Turn
 from dsh_keeper.threads import Relay, in_parallel
-from dsh_keeper.vault.pack import reader_of
+from dsh_keeper.vault.pack import reader_of, tolerant
 from dsh_keeper.vault.records import Segment
 from dsh_keeper.vault.vault import PackFile, Vault
 
@@ -46,11 +46,14 @@ def copy_packs(
 
     def copy_one(file: PackFile, turn: Turn) -> bool | None:
         pack, name = file.pack, target.path(file.pack.name)
+        twins = (
+            tolerant(source.reader(one))(0, min(one.size, pack.size)) for one in source.files.get(pack.id, [file.entry])
+        )
         try:
-            data = source.reader(file.entry)(0, min(file.entry.size, pack.size))
+            data = next((data for data in twins if pack.check(reader_of(data), len(data))[0]), None)
         except FileNotFoundError:
             return None  # compacted meanwhile: its replacement goes with the next copy
-        if not pack.check(reader_of(data), len(data))[0]:
+        if data is None:
             return False
         target.store.write(name, data, turn=turn)
         if read_back and target.store.read(name, 0, len(data)) != data:

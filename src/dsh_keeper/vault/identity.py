@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+from operator import ne
 
 import msgspec
 
@@ -62,9 +63,11 @@ def _refuse_other_format(store: Store, text: bytes) -> None:
         declared = msgspec.json.decode(text, type=dict[str, object]).get("format", FORMAT)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return  # damage, which verify reports
-    if declared != FORMAT:
+    name, version = FORMAT.rsplit("/", 1)
+    is_misspelt = len(str(declared)) == len(FORMAT) and sum(map(ne, str(declared), name)) == 1
+    if declared != FORMAT and not (is_misspelt and str(declared).endswith(version)):
         raise KeeperError(
             "UNKNOWN_FORMAT",
             f"The vault in {store.location} has the format {str(declared)[:60]!r}, and this keeper reads {FORMAT!r}. "
-            "Upgrade dsh-keeper, then try again.",
+            f"Upgrade dsh-keeper. If no newer one has used this vault, delete its {MARKER} and run `keeper repair`.",
         )

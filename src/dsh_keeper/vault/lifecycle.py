@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from dsh_keeper.reports import KeeperError
-from dsh_keeper.storage.store import Store
+from dsh_keeper.storage.store import Entry, Store
 from dsh_keeper.vault import identity, slots
+from dsh_keeper.vault.pack import FILE_NAME, MAX_BYTES
 from dsh_keeper.vault.records import Slot, now
 from dsh_keeper.vault.sealing import KEY_BYTES
 from dsh_keeper.vault.vault import Vault
@@ -54,9 +55,10 @@ def stale_files(copy: Vault) -> Iterator[StaleFile]:
     files = slots.slot_files(copy.store, copy.id)
     by_name = {entry.name: entry for _, entry in files}
     for slot_id, slot in catalogue.slots.items():
-        entry = by_name.get(f"{slot_id}.json")
-        if entry is None or slots.read_slot(copy.store, copy.id, entry) != slot.file:
-            yield StaleFile(f"keys/{slot_id}.json", slot.file, entry is not None)
+        for name in slots.file_names(slot_id):
+            entry = by_name.get(name)
+            if entry is None or slots.read_slot(copy.store, copy.id, entry) != slot.file:
+                yield StaleFile(f"keys/{name}", slot.file, entry is not None)
     if (marker := identity.read_marker(copy.store, copy.id)) != identity.marker(copy.id):
         yield StaleFile(identity.MARKER, identity.marker(copy.id), marker is not None)
     removed = catalogue.removed_slots
@@ -81,12 +83,39 @@ def send_slots_ahead(source: Vault, target: Vault) -> None:
     """A slot's file goes before its record, so that an interrupted copy lacks no key that it names."""
     wanted = source.catalogue.slots.keys() - target.catalogue.slots.keys() - target.catalogue.removed_slots
     for slot_id in sorted(wanted) if wanted and is_finished(target) else ():
-        target.store.write(f"{target.id}/keys/{slot_id}.json", source.catalogue.slots[slot_id].file)
+        write_slot(target, source.catalogue.slots[slot_id])
 
 
-def remove_vault(store: Store, vault_id: str) -> None:
+def write_slot(copy: Vault, slot: Slot) -> None:
+    for name in slots.file_names(slot.slot):
+        copy.store.write(f"{copy.id}/keys/{name}", slot.file)
+
+
+def unrecorded_slots(copy: Vault) -> list[tuple[str, Entry]]:
+    """Files that would open the vault although no record lists them."""
+    known = copy.catalogue.slots.keys() | copy.catalogue.removed_slots
+    return [(slot_id, entry) for slot_id, entry in slots.slot_files(copy.store, copy.id) if slot_id not in known]
+
+
+def retire(old: Vault, heir: Vault) -> None:
+    """Delete a copy whose packs are in its heir. What repair set aside moves along, and a later pack stays."""
+    store = old.store
+    for entry in store.entries(f"{old.id}/{SET_ASIDE}"):
+        if not entry.is_folder:
+            data = store.read(f"{old.id}/{SET_ASIDE}/{entry.name}", 0, min(entry.size, MAX_BYTES))
+            store.write(f"{heir.id}/{SET_ASIDE}/{entry.name}", data)
+    remove_vault(store, old.id, only_packs=old.files.keys())
+
+
+def remove_vault(store: Store, vault_id: str, only_packs: Container[bytes] | None = None) -> None:
     """Delete a copy whose content is safe elsewhere. The marker goes first, so that no half of it counts."""
+
+    def goes(entry: Entry) -> bool:
+        pack = FILE_NAME.fullmatch(entry.name) if folder.endswith("/packs") else None
+        return not entry.is_folder and (not pack or only_packs is None or bytes.fromhex(pack[1]) in only_packs)
+
     store.delete(f"{vault_id}/{identity.MARKER}")
     for folder in (f"{vault_id}/keys", f"{vault_id}/packs", f"{vault_id}/{SET_ASIDE}", vault_id):
-        store.delete(*(f"{folder}/{entry.name}" for entry in store.entries(folder) if not entry.is_folder))
-        store.delete(f"{folder}/")
+        store.delete(*(f"{folder}/{entry.name}" for entry in store.entries(folder) if goes(entry)))
+        if not store.entries(folder):  # a WebDAV server would delete what it holds
+            store.delete(f"{folder}/")

@@ -34,7 +34,7 @@ _FRONT, _BACK, _FIRST_PIECE = 0, 1, 2  # nonces
 Read = Callable[[int, int], Buffer]
 
 
-class Index(Struct, frozen=True, array_like=True):
+class Index(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
     device: str
     after: tuple[Id, ...]  # packs that must exist, or have been replaced
     replaces: tuple[Id, ...]
@@ -95,10 +95,11 @@ class Pack:
 
     def check(self, read: Read, size: int) -> tuple[bool, list[Piece]]:
         """Whether a file of this size is exactly this pack, and the pieces that it cannot give."""
+        read = tolerant(read)
         lost: list[Piece] = []
         for run in batches(self.pieces(), lambda piece: piece.end - piece.offset, _READ_BYTES):
             start = min(run[0].offset, size)
-            held = reader_of(read(start, min(run[-1].end, size) - start), start)
+            held = reader_of(data, start) if (data := read(start, min(run[-1].end, size) - start)) else read
             lost += (piece for piece in run if piece.end > size or self.open_piece(piece, held) is None)
         front, back = self.front(), self.back()
         whole = size == self.size and read(0, len(front)) == front and read(size - len(back), len(back)) == back
@@ -130,6 +131,20 @@ class PackBuilder:
         _decode_index(encoded)  # a record that cannot be read back would cost the whole pack
         pack = Pack(self._id, self._sealer, index, zlib.compress(encoded, 2))
         return pack, [pack.front(), *self._sealed, pack.back()]
+
+
+def tolerant(read: Read) -> Read:
+    """A bad sector reads as nothing, and so counts as damage."""
+
+    def attempt(offset: int, size: int) -> Buffer:
+        try:
+            return read(offset, size)
+        except (FileNotFoundError, ConnectionError, PermissionError):
+            raise
+        except OSError:
+            return b""
+
+    return attempt
 
 
 def reader_of(data: Buffer, start: int = 0) -> Read:

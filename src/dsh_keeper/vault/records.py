@@ -30,7 +30,7 @@ def content_hash(data: bytes | bytearray | memoryview) -> bytes:
     return blake3(data).digest()
 
 
-class Record(Struct, frozen=True, array_like=True, gc=False):
+class Record(Struct, frozen=True, array_like=True, gc=False, forbid_unknown_fields=True):
     device: str
     time: int
 

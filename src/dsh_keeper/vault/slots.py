@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import unicodedata
@@ -57,6 +58,11 @@ def wrap(vault_id: str, slot_id: str, master_key: bytes, secret: str) -> bytes:
     return msgspec.json.encode(SlotFile(cost, salt, sealed)) + b"\n"
 
 
+def file_names(slot_id: str) -> tuple[str, str]:
+    """Each slot stands twice: a vault may have only one, and a flipped bit in it would lose everything."""
+    return f"{slot_id}.json", f"{slot_id}.copy.json"
+
+
 def slot_files(store: Store, vault_id: str) -> list[tuple[str, Entry]]:
     """Slot ids with their files, the twins that cloud folders make included."""
     matches = ((_FILE_NAME.fullmatch(entry.name), entry) for entry in store.entries(f"{vault_id}/keys"))
@@ -66,16 +72,22 @@ def slot_files(store: Store, vault_id: str) -> list[tuple[str, Entry]]:
 def read_slot(store: Store, vault_id: str, entry: Entry) -> bytes:
     try:
         return store.read(f"{vault_id}/keys/{entry.name}", 0, min(entry.size, MAX_SLOT_BYTES))
-    except FileNotFoundError:
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.EIO):
+            raise
         return b""
 
 
 def unlock(store: Store, vault_id: str, secret: str) -> tuple[bytes, str] | None:
     """The master key and the slot that gave it, or None if the secret fits no slot."""
     files, broken, work = slot_files(store, vault_id), "", 0
-    for slot_id, entry in files[:MAX_SLOTS]:
+    tried = set()
+    for slot_id, entry in files[: 2 * MAX_SLOTS]:
+        if (slot_id, text := read_slot(store, vault_id, entry)) in tried:
+            continue
+        tried.add((slot_id, text))
         try:
-            slot = msgspec.json.decode(read_slot(store, vault_id, entry), type=SlotFile)
+            slot = msgspec.json.decode(text, type=SlotFile)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             broken = f"keys/{entry.name} is damaged or asks for too much ({error})"
             continue

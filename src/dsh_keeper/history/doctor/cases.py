@@ -57,7 +57,7 @@ def uses_compression(home: Path, specimens: list[Specimen]) -> bool:
 
 def proper_folder(home: Path, specimen: Specimen) -> Path:
     header = specimen.header
-    return Path(layout.log_file(home, header.cwd, header.id, "-").path).parent if header else specimen.path.parent
+    return header.folder(home) if header else specimen.path.parent
 
 
 def diagnose(home: Path, specimens: list[Specimen], compressed: bool) -> list[Case]:

@@ -100,7 +100,7 @@ class Mender:
                 leaving += copies
                 fix.may_lack_more = fix.may_lack_more or (lead is None and bool(own.file.folder))
                 continue
-            target = Path(layout.log_file(self.home, (lead or header).cwd, header.id, own.file.name).path)
+            target = (lead or header).folder(self.home) / own.file.name
             if not rest and own not in faulty and own.lies_in(target.parent):
                 if lead is None:
                     fix.log, fix.events = str(own.path), own.summary.next_seq or 0

@@ -83,7 +83,7 @@ def host_problems(ctx: Context, history: History, cases: list[Case]) -> Iterator
             missing[cwd] = missing.get(cwd, 0) + 1
     if missing:
         cwd = max(missing, key=missing.__getitem__)
-        more = f" (nor do {count(len(missing) - 1, 'other project folder')})" * (len(missing) > 1)
+        more = f", like {count(len(missing) - 1, 'other project folder')}" * (len(missing) > 1)
         advice = f"create it, or run `keeper restore {mapping.suggestion(cwd)}`"
         yield Problem("FOLDER_MISSING", f"{cwd} does not exist{more}. To continue its conversations, {advice}.", "note")
 
