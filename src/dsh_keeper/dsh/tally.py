@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import re
-from operator import methodcaller
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,7 +16,6 @@ MAX_TITLE_CHARS = 300
 # How the host starts every event. Reading only this much of a line is several times faster than parsing it.
 _HEAD = re.compile(rb'\{"type":"([^"]{1,100}+)","seq":([0-9]{1,15}+),"time":([0-9]{1,15}+)[,}]').match
 _NOT_ACTIVITY = frozenset((b"session/end-seed", b"command/run", b"command/done"))
-_ENDS_WELL = methodcaller("endswith", b"}\n")
 
 
 class Fault(NamedTuple):
@@ -27,7 +25,7 @@ class Fault(NamedTuple):
 
 class Tally:
     def __init__(self, version: int, next_seq: int | None = None, *, has_checksums: bool = False) -> None:
-        self._is_whole = _ENDS_WELL if has_checksums else _is_json
+        self._has_checksums = has_checksums  # then a line is as its writer made it, and need not be parsed
         self._checked = version <= NEWEST_KNOWN_FORMAT  # a later format may have other rules
         self.first_seq: int | None = None
         self.next_seq = next_seq
@@ -42,7 +40,7 @@ class Tally:
         expected, types, lines = self.next_seq, self.types, io.BytesIO(block).readlines()
         last_time: bytes | int = self.last_time
         for line in lines:
-            if (head := _HEAD(line)) and self._is_whole(line):
+            if (head := _HEAD(line)) and (line.endswith(b"}\n") if self._has_checksums else _is_json(line)):
                 kind, digits, time = head.groups()
                 seq, span = int(digits), 1
                 types.add(kind)

@@ -122,6 +122,10 @@ class Conversation:
         """Of the visible branch. Its title is not masked."""
         return self.history.digests.summary(self.branches[0].lineage) if self.branches else Summary()
 
+    def summary_of(self, branch: Branch) -> Summary:
+        is_first = branch.lineage is self.branches[0].lineage
+        return self.summary if is_first else self.history.digests.summary(branch.lineage)
+
     @cached_property
     def references(self) -> set[Reference]:
         """The attachments of every lineage."""

@@ -62,12 +62,14 @@ def import_vault(
     ours = History(own.vault if own else Vault(ctx.store, "none", b""))
     problems = [*ctx.notes, *carried.problems, *checked.problems]
     report = ImportReport(store.location, apply, not Report(problems=problems).exit_code, checked.totals, [])
-    report.problems, preflight = problems, Preflight(ctx, theirs, LocalHome(ctx, ours), options.host_version)
+    report.problems, preflight = problems, Preflight(ctx, LocalHome(ctx, ours), options.host_version)
     theirs.prepare(conversations := list(theirs))
     masking = Masking(ctx)
     for conversation in conversations:
         visible = conversation.visible
-        opens, _, reason = preflight.verdict(visible) if visible else (False, "", "its beginning is missing")
+        opens, _, reason = (
+            preflight.verdict(conversation, visible) if visible else (False, "", "its beginning is missing")
+        )
         report.sessions.append(
             Carried(conversation.id, masking.title(conversation), standing(conversation, ours), opens, reason)
         )

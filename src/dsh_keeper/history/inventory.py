@@ -62,7 +62,7 @@ def inventory(
 ) -> InventoryReport:
     history, own = ctx.history(), ctx.device.known_id
     local = LocalHome(ctx, history)
-    preflight = Preflight(ctx, history, local, host_version)
+    preflight = Preflight(ctx, local, host_version)
     chosen = select(history, filters)
     # What was captured without a digest has to be decoded for its title, and is scanned in the same pass.
     lacking = (one for one in chosen if not all(segment.digest for segment in one.segments))
@@ -72,7 +72,11 @@ def inventory(
     items, masking = [], Masking(ctx, show_secrets=show_secrets)
     for conversation, depth in _nested(history, chosen):
         visible, origin = conversation.visible, conversation.origin
-        verdict = preflight.verdict(visible) if visible else Verdict(False, reason="the vault lacks its beginning")
+        verdict = (
+            preflight.verdict(conversation, visible)
+            if visible
+            else Verdict(False, reason="the vault lacks its beginning")
+        )
         item = Item(
             session_id=conversation.id,
             title=masking.title(conversation),

@@ -49,7 +49,7 @@ class Planner:
         self.local = LocalHome(ctx, history)
         self.device = ctx.device.known_id
         self.maps = mapping.merged(ctx.device.profile().maps, options.maps)
-        self._preflight = Preflight(ctx, history, self.local, options.host_version)
+        self._preflight = Preflight(ctx, self.local, options.host_version)
         self._is_folder = cache(os.path.isdir)
 
     @cached_property
@@ -95,7 +95,7 @@ class Planner:
         if cwd and not mapping.is_usable_here(cwd):
             raise KeeperError("NEEDS_MAP", f"its folder {cwd} cannot be used here. Add {mapping.suggestion(cwd)}")
         if self.options.preflight:
-            verdict = self._preflight.verdict(branch)
+            verdict = self._preflight.verdict(conversation, branch)
             if verdict.opens is False:
                 raise KeeperError(verdict.code, f"{verdict.reason}. --force restores it anyway")
             if verdict.reason:

@@ -13,7 +13,7 @@ from dsh_keeper.dsh.hosts import Vocabulary, vocabulary_of
 from dsh_keeper.history import plugin_health
 from dsh_keeper.history.branches import Branch
 from dsh_keeper.history.context import Context
-from dsh_keeper.history.conversations import History
+from dsh_keeper.history.conversations import Conversation
 from dsh_keeper.history.local import LocalHome
 from dsh_keeper.history.mapping import is_usable_here
 from dsh_keeper.vault.vault import DamageError
@@ -29,16 +29,16 @@ class Verdict(NamedTuple):
 
 
 class Preflight:
-    def __init__(self, ctx: Context, history: History, local: LocalHome, host_version: str | None = None) -> None:
-        self._history, self._local = history, local
+    def __init__(self, ctx: Context, local: LocalHome, host_version: str | None = None) -> None:
+        self._local = local
         self._host, self._is_certain = vocabulary_of(host_version) if host_version else None, True
         facts = None if host_version else plugin_health.recorded_host(ctx.keeper_dir, ctx.home)
         if facts and facts.log_format is not None and facts.event_types:
             self._host = Vocabulary(facts.version or "on this machine", facts.log_format, frozenset(facts.event_types))
             self._is_certain = not facts.stale
 
-    def verdict(self, branch: Branch) -> Verdict:
-        types, compressed = self._history.digests.summary(branch.lineage).types, layout.is_compressed(branch.stream)
+    def verdict(self, conversation: Conversation, branch: Branch) -> Verdict:
+        types, compressed = conversation.summary_of(branch).types, layout.is_compressed(branch.stream)
         version = layout.generation(branch.stream)
         return self.verdict_on(version, types, lambda: events.read(branch.lineage.chunks(), compressed))
 

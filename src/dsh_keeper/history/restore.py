@@ -155,10 +155,10 @@ class _Restore:
         writing = {placement.conversation.key for placement in placements}
         for key, branches in self.shown.items():
             for branch in branches:
-                self._attach(key[0], branch, is_news=key in writing)
+                self._attach(self.conversations[key], branch, is_news=key in writing)
 
-    def _attach(self, session: str, branch: Branch, *, is_news: bool) -> None:
-        vault, references = self.history.vault, self.history.digests.summary(branch.lineage).references
+    def _attach(self, conversation: Conversation, branch: Branch, *, is_news: bool) -> None:
+        vault, session, references = self.history.vault, conversation.id, conversation.summary_of(branch).references
         for reference, path in placing.lacking_paths(self.ctx.home, references):
             try:
                 if not vault.catalogue.blob(reference.sha256):
@@ -234,7 +234,7 @@ class _Restore:
             was_removed = options.syncing and self.presence.was_removed(FORK_PREFIX + branch.id)
             if is_behind or (not log and is_wanted and not was_removed):
                 yield forking.fork_placement(self.planner, conversation, branch, log)
-                self._attach(conversation.id, branch, is_news=True)
+                self._attach(conversation, branch, is_news=True)
             elif not log and not was_removed:
                 unopened += 1
         self.report.archived += unopened

@@ -59,7 +59,7 @@ def backup_problems(ctx: Context, cases: list[Case], unopened: Problem | None) -
 
 
 def host_problems(ctx: Context, history: History, cases: list[Case]) -> Iterator[Problem]:
-    preflight, is_folder = Preflight(ctx, history, LocalHome(ctx, history)), cache(os.path.isdir)
+    preflight, is_folder = Preflight(ctx, LocalHome(ctx, history)), cache(os.path.isdir)
     missing: dict[str, int] = {}
     for case in cases:
         one, session = case.current, case.session_id
