@@ -64,15 +64,15 @@ def beside_peers(corpus):
     peers = {"restic": Restic(corpus.work / "restic", corpus.home), "borg": Borg(corpus.work / "borg", corpus.home)}
     tools, options = {"keeper": ours, "typed": typed, **peers}, corpus.options
 
-    def work(label, job):
-        times = compare({name: job(tool) for name, tool in tools.items()}, options.runs)
+    def work(label, job, change=lambda: None):
+        times = compare({name: job(tool) for name, tool in tools.items()}, options.runs, change)
         faster = min(times[name].seconds for name in peers)
         seconds = (f"{times[name].seconds:.2f} s" for name in ("keeper", *peers))
         ratios = f"**{times['keeper'].seconds / faster:.2f}**", f"{times['typed'].seconds / faster:.2f}"
         row(label, *seconds, *ratios, f"{times['keeper'].peak_mib:.0f} / {times['typed'].peak_mib:.0f} MiB")
 
-    def after(change):
-        return lambda tool: tool.job(tool.snapshot(name="{now:%s.%f}"), prepare=lambda: tool is ours and change())
+    def again(tool):
+        return tool.job(tool.snapshot(name="{now:%s.%f}"))
 
     table(corpus, "Work", "keeper", *peers, "Ratio", "Ratio, passphrase", "Peak memory, key / passphrase")
     work("First snapshot, no scan", lambda tool: tool.job(tool.snapshot(bare=True), prepare=tool.start_afresh))
@@ -83,9 +83,9 @@ def beside_peers(corpus):
     work("`status`", lambda tool: tool.job(tool.listing("status")))
     work("`inventory`", lambda tool: tool.job(tool.listing("inventory")))
     work("`search`", lambda tool: tool.job(*tool.search()))
-    work("Snapshot, nothing new", after(lambda: None))
+    work("Snapshot, nothing new", again)
     with corpus.growing() as append:
-        work("Snapshot, one new turn", after(append))
+        work("Snapshot, one new turn", again, append)
         before, turn = bytes_in(ours.repository), append()
         run(ours.snapshot(), ours.env)
         extra = bytes_in(ours.repository) - before - turn

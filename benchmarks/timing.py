@@ -1,6 +1,7 @@
 """Timing whole processes, interleaved, and printing the results as Markdown."""
 
 import os
+import random
 import subprocess
 import sys
 import time
@@ -38,11 +39,14 @@ def run(command, env=None, cwd=None):
     return usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
 
 
-def compare(contenders: dict[str, Contender], runs: int) -> dict[str, Result]:
-    """The median time and the highest peak of each. They take turns, so that a busy moment hits them all."""
+def compare(
+    contenders: dict[str, Contender], runs: int, each_round: Callable[[], object] = lambda: None
+) -> dict[str, Result]:
+    """The median time and the highest peak of each. They take turns, in an order that changes."""
     samples = {name: [] for name in contenders}
-    for _ in range(runs):
-        for name, contender in contenders.items():
+    for number in range(runs):
+        each_round()
+        for name, contender in random.Random(number).sample(list(contenders.items()), len(contenders)):
             contender.prepare()
             os.sync()  # nobody pays for what the one before left unflushed
             start = time.perf_counter()

@@ -191,9 +191,11 @@ class _Resolver:
 
 def framed(lineage: Lineage) -> Lineage:
     """A lineage up to its last whole frame."""
-    for segment, end in reversed(list(lineage.spans())):
+    end = lineage.size
+    for segment in reversed(lineage.segments):
         if segment.ending in (Ending.FRAME, Ending.TIP) or end < segment.end:
             return lineage if end == lineage.size else lineage.prefix(end)
+        end = segment.start
     return lineage.prefix(0)
 
 

@@ -27,6 +27,7 @@ MAX_FINDINGS = 500  # distinct values in one run
 ENTROPY_RULE = "high-entropy"
 _MARKER = attachments.MARKER.decode()
 _TITLE_BYTES = 200
+_UNFRAMED, _MID_FRAME = (Ending.TORN, Ending.OPAQUE), Ending.MID_FRAME
 _NO_TYPES = frozenset[str]()
 
 
@@ -172,10 +173,11 @@ def runs(lineage: Lineage, start: int = 0) -> Iterator[Run]:
     """The whole frames of a lineage from the run that holds `start`, as they were cut."""
     begin = lineage.boundary_before(start) if start else lineage.start
     for segment, end in lineage.spans(begin):
-        if segment.ending in (Ending.TORN, Ending.OPAQUE):
+        if segment.ending in _UNFRAMED:
             return
-        if end > begin and (segment.ending != Ending.MID_FRAME or end < segment.end):
-            yield Run(begin, end, segment, end == segment.end)
+        is_whole = end == segment.start + segment.size
+        if end > begin and (not is_whole or segment.ending != _MID_FRAME):
+            yield Run(begin, end, segment, is_whole)
             begin = end
 
 
@@ -185,10 +187,10 @@ class Digests:
 
     def known(self, run: Run, scan: Scan = NO_SCAN) -> Digest | None:
         """A digest that costs no decoding."""
-        digest = recorded(run.segment) if run.is_recorded else None
-        if digest is None or not digest.covers(scan):
-            digest = self._derived.get(_key(run), Digest)
-        return digest if digest and digest.covers(scan) else None
+        if run.is_recorded and (digest := recorded(run.segment)) and digest.covers(scan):
+            return digest
+        derived: Digest | None = self._derived.get(_key(run), Digest)
+        return derived if derived and derived.covers(scan) else None
 
     def of(self, lineage: Lineage, run: Run, scan: Scan = NO_SCAN) -> Digest:
         digest = self.known(run, scan)

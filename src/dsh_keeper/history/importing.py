@@ -66,10 +66,7 @@ def import_vault(
     theirs.prepare(conversations := list(theirs))
     masking = Masking(ctx)
     for conversation in conversations:
-        visible = conversation.visible
-        opens, _, reason = (
-            preflight.verdict(conversation, visible) if visible else (False, "", "its beginning is missing")
-        )
+        opens, _, reason = preflight.verdict(conversation, conversation.visible)
         report.sessions.append(
             Carried(conversation.id, masking.title(conversation), standing(conversation, ours), opens, reason)
         )

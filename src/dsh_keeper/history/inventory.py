@@ -11,7 +11,7 @@ from dsh_keeper.history.conversations import Conversation, History, likeliest_pa
 from dsh_keeper.history.digests import Scan, counts_as_secret
 from dsh_keeper.history.local import LocalHome, State
 from dsh_keeper.history.masking import Masking
-from dsh_keeper.history.preflight import Preflight, Verdict
+from dsh_keeper.history.preflight import Preflight
 from dsh_keeper.history.selection import Filters, last_activity, select
 from dsh_keeper.reports import Data, Report
 from dsh_keeper.vault.records import Key
@@ -72,11 +72,7 @@ def inventory(
     items, masking = [], Masking(ctx, show_secrets=show_secrets)
     for conversation, depth in _nested(history, chosen):
         visible, origin = conversation.visible, conversation.origin
-        verdict = (
-            preflight.verdict(conversation, visible)
-            if visible
-            else Verdict(False, reason="the vault lacks its beginning")
-        )
+        verdict = preflight.verdict(conversation, visible)
         item = Item(
             session_id=conversation.id,
             title=masking.title(conversation),

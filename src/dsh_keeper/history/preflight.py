@@ -37,7 +37,9 @@ class Preflight:
             self._host = Vocabulary(facts.version or "on this machine", facts.log_format, frozenset(facts.event_types))
             self._is_certain = not facts.stale
 
-    def verdict(self, conversation: Conversation, branch: Branch) -> Verdict:
+    def verdict(self, conversation: Conversation, branch: Branch | None) -> Verdict:
+        if branch is None:
+            return Verdict(False, "INCOMPLETE", "the vault lacks its beginning")
         types, compressed = conversation.summary_of(branch).types, layout.is_compressed(branch.stream)
         version = layout.generation(branch.stream)
         return self.verdict_on(version, types, lambda: events.read(branch.lineage.chunks(), compressed))

@@ -189,7 +189,7 @@ def _compaction(ctx: Context, vault: Vault) -> Compaction:
 def _is_flagged(ctx: Context, conversation: Conversation) -> bool:
     for segment in conversation.segments:
         digest = recorded(segment)
-        if digest and any(counts_as_secret(finding, ctx.settings) for finding in digest.findings):
+        if digest and digest.findings and any(counts_as_secret(finding, ctx.settings) for finding in digest.findings):
             return True
     return False
 

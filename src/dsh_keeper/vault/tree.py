@@ -107,7 +107,7 @@ class Lineage:
 
 
 class Tree:
-    __slots__ = ("_authors", "_children", "_read", "segments")
+    __slots__ = ("_authors", "_parents", "_read", "segments")
 
     def __init__(self, read: ReadSegment, segments: Iterable[Segment]) -> None:
         self._read = read
@@ -119,9 +119,11 @@ class Tree:
             if known is not segment:  # captured twice: choose by the records, not by their order
                 self._authors.setdefault(segment_id, {known.device}).add(segment.device)
                 self.segments[segment_id] = min(known, segment, key=_preferred)
-        self._children: dict[bytes | None, list[bytes]] = {}
+        self._parents: dict[bytes, bytes] = {}  # only where the parent holds the byte before
         for segment_id, segment in self.segments.items():
-            self._children.setdefault(segment.parent if self._parent(segment) else None, []).append(segment_id)
+            parent = self.segments.get(parent_id := segment.parent or b"")
+            if parent and 0 < segment.start - parent.start <= parent.size:
+                self._parents[segment_id] = parent_id
 
     def authors(self, segment: Segment) -> set[str]:
         return self._authors.get(segment.id) or {segment.device}
@@ -129,17 +131,16 @@ class Tree:
     def leaves(self) -> list[Lineage]:
         """Every lineage that no segment continues, fragments included."""
         segments = self.segments
-        continued = {
-            parent
-            for parent, children in self._children.items()
-            if parent and any(segments[child].start == segments[parent].end for child in children)
-        }
+        continued = {parent for child, parent in self._parents.items() if segments[child].start == segments[parent].end}
         return [self.lineage_to(segment_id) for segment_id in sorted(segments.keys() - continued)]
 
     def longest_match(self, source: Bytes) -> Lineage:
         """The longest prefix of `source` that is stored, however it was cut."""
         best, longest = b"", 0
-        waiting = [(root, 0) for root in self._children.get(None, ())]
+        children: dict[bytes | None, list[bytes]] = {}
+        for segment_id in self.segments:
+            children.setdefault(self._parents.get(segment_id), []).append(segment_id)
+        waiting = [(root, 0) for root in children.get(None, ())]
         while waiting:
             segment_id, agreed = waiting.pop()
             segment = self.segments[segment_id]
@@ -151,7 +152,7 @@ class Tree:
                 continue
             if reach > segment.start:
                 longest, best = max((longest, best), (reach, segment_id))
-                waiting.extend((child, reach) for child in self._children.get(segment_id, ()))
+                waiting.extend((child, reach) for child in children.get(segment_id, ()))
         return self.lineage_to(best).prefix(longest) if best else self.nothing()
 
     def by_id(self, lineage_id: bytes) -> Lineage | None:
@@ -162,14 +163,10 @@ class Tree:
         return Lineage(self._read, [])
 
     def lineage_to(self, segment_id: bytes) -> Lineage:
-        path = [self.segments[segment_id]]
-        while parent := self._parent(path[-1]):
+        path = [segment_id]
+        while parent := self._parents.get(path[-1]):
             path.append(parent)
-        return Lineage(self._read, path[::-1])
-
-    def _parent(self, segment: Segment) -> Segment | None:
-        parent = self.segments.get(segment.parent or b"")
-        return parent if parent and parent.start < segment.start <= parent.end else None
+        return Lineage(self._read, [self.segments[one] for one in reversed(path)])
 
 
 def _preferred(segment: Segment) -> tuple[bool, bool, int, str, bytes]:
