@@ -13,13 +13,13 @@ from typing import Any, NoReturn
 import msgspec
 
 from dsh_keeper import __version__
+from dsh_keeper.cli import interrupts
 from dsh_keeper.cli.commands import COMMANDS
 from dsh_keeper.cli.parsing import Parser
 from dsh_keeper.reports import KeeperError, Report, UsageError, explained
 from dsh_keeper.text import problems
 from dsh_keeper.wording import inert
 
-INTERRUPTED = 130
 _PROBLEMS_SHOWN = 50
 
 
@@ -37,8 +37,9 @@ def run() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe would otherwise use the ANSI code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        code = main(sys.argv[1:])
-        sys.stdout.flush()
+        with interrupts.handled():
+            code = main(sys.argv[1:])
+            sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 0
@@ -58,8 +59,8 @@ def main(argv: list[str]) -> int:
         error = explained(caught)
         report, code = Report(problems=[error.problem()]), error.exit_code
     except KeyboardInterrupt:
-        report, code = Report(), INTERRUPTED
-        report.add("INTERRUPTED", "Interrupted. Nothing was lost: run the command again to finish.", "error")
+        report, code = Report(), interrupts.EXIT_CODE
+        report.add("INTERRUPTED", interrupts.MESSAGE, "error")
     if as_json and not isinstance(report, Printed):
         _print_json(report, code)
         return code
