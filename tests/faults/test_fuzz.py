@@ -69,6 +69,10 @@ def test_a_spoilt_log_gives_a_prefix_or_a_log_error(chance, compressed):
         assert fault or frames.frame_end(body, size, compressed) is None
 
 
+def test_true_is_no_sequence_number():
+    assert tally.valid_prefix(b'{"type":"turn/start","seq":true}\n', 4, False)[1].reason.endswith("no sequence number")
+
+
 @fuzz
 @given(st.randoms(use_true_random=True))
 def test_a_spoilt_pack_never_passes_or_gives_other_content(chance):

@@ -78,11 +78,11 @@ class Tally:
         else:
             self.types.add(kind)
         seq, time = (event.get(name, event.get(f"{name}0")) for name in ("seq", "time"))
-        if not isinstance(seq, int) or not 0 <= seq < 2**53:
+        if type(seq) is not int or not 0 <= seq < 2**53:
             if self._checked:
                 self.fail("SEQ_MISSING", "an event has no sequence number")
             return None
-        return kind, seq, time if isinstance(time, int) and 0 <= time < 2**53 else 0, span
+        return kind, seq, time if type(time) is int and 0 <= time < 2**53 else 0, span
 
     def _out_of_step(self, seq: int, expected: int | None) -> None:
         if not self._checked:

@@ -76,7 +76,7 @@ def entries_of(event: Event, clean: Clean, *, titles: bool = False) -> list[Entr
     seq, time = event.get("seq"), event.get("time")
     for entry in shown:
         entry.text, entry.name = clean(entry.text), entry.name and clean(entry.name)
-        entry.seq, entry.time = seq if isinstance(seq, int) else -1, time if isinstance(time, int) else 0
+        entry.seq, entry.time = seq if type(seq) is int else -1, time if type(time) is int else 0
         for attachment in entry.attachments:
             attachment.name = clean(attachment.name)
     return shown
