@@ -11,6 +11,7 @@ from pathlib import Path
 from dsh_keeper.cli.main import Printed
 from dsh_keeper.cli.parsing import Parser, whole_number
 from dsh_keeper.cli.running import context
+from dsh_keeper.dsh import layout
 from dsh_keeper.history.context import Context
 from dsh_keeper.history.extract import Options, open_transcript, raw_log, read_transcript
 from dsh_keeper.places import absolute
@@ -99,10 +100,8 @@ def _form(args: Namespace, out: Path | None) -> str:
 
 
 def _check_target(ctx: Context, out: Path, *, force: bool) -> None:
-    real = Path(os.path.realpath(out))
-    if any(
-        folder and real.is_relative_to(os.path.realpath(folder)) for folder in (ctx.home / "sessions", ctx.store.path)
-    ):
+    is_in_vault = ctx.store.path and Path(os.path.realpath(out)).is_relative_to(os.path.realpath(ctx.store.path))
+    if is_in_vault or layout.is_among_sessions(ctx.home, out):
         raise UsageError(
             "BAD_OUT", f"{out} is among DSH's logs or in the vault, where it does harm. Write it elsewhere."
         )

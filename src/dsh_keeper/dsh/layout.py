@@ -103,7 +103,7 @@ def without_lone_surrogates(folder: str) -> str:
 
 def is_among_sessions(home: Path, path: Path) -> bool:
     """Any file of ours there could disable the host."""
-    return path.resolve().is_relative_to((home / "sessions").resolve())
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(home / "sessions"))
 
 
 def is_usable_name(name: str) -> bool:

@@ -126,6 +126,5 @@ def _size(conversation: Conversation, branch: Branch) -> int:
 
 
 def _rules(ctx: Context, conversation: Conversation) -> list[str]:
-    others = (conversation.history.digests.summary(branch.lineage) for branch in conversation.branches[1:])
-    findings = (finding for summary in (conversation.summary, *others) for finding in summary.findings)
+    findings = (finding for branch in conversation.branches for finding in conversation.summary_of(branch).findings)
     return sorted({finding.rule for finding in findings if counts_as_secret(finding, ctx.settings)})
